@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/.installed
+DEMO := --workspace .demo
+
+.PHONY: install test lint demo
+
+install: $(READY)
+
+$(READY): pyproject.toml requirements.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+test: $(READY)
+	$(BIN)/pytest
+
+# mypy finds a package by its folder's name, so it looks at the checkout through a link.
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && ln -s "$(CURDIR)" "$$scratch/cutline" \
+		&& cd "$$scratch" && $(BIN)/mypy --config-file cutline/pyproject.toml \
+		--cache-dir "$(CURDIR)/.mypy_cache" -p cutline
+
+demo: $(READY)
+	$(BIN)/cutline caption starter/photos $(DEMO)
+	$(BIN)/cutline sql $(DEMO) "SELECT parse_filename(path) AS photo, caption, \
+		round(confidence, 2) AS confidence FROM captions ORDER BY confidence DESC"

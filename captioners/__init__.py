@@ -1,0 +1,1 @@
+"""Captioners: each maps a batch of images to captions with their evidence."""

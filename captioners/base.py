@@ -1,0 +1,61 @@
+"""The one interface that every captioner implements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from ..encoders.vectors import Vectors
+
+
+@dataclass(frozen=True)
+class ImageBatch:
+    """Images to caption. The captioner's plan says whether it gets vectors or pictures."""
+
+    sha256: Sequence[str]
+    vectors: Vectors
+    """Unit vectors [images, width] from the plan's encoder; width 0 if the plan names none."""
+    pictures: Sequence[Image] = ()
+
+
+@dataclass(frozen=True)
+class Scored:
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Triplet:
+    """An edge of a scene graph: (dog, run on, grass), (dog, is, brown), or a lone (dog)."""
+
+    subject: str
+    predicate: str = ""
+    object: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why a caption says what it says."""
+
+    retrieved: tuple[Scored, ...] = ()
+    triplets: tuple[Triplet, ...] = ()
+    concepts: tuple[str, ...] = ()
+    alternatives: tuple[Scored, ...] = ()
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    confidence: float | None = None
+    """From 0 to 1, for ranking one captioner's captions against each other."""
+    evidence: Evidence = field(default_factory=Evidence)
+
+
+class Captioner(Protocol):
+    def caption(self, batch: ImageBatch) -> list[Caption]:
+        """Return one caption for each image, which does not depend on the other images."""
+        ...

@@ -1,0 +1,1 @@
+"""MeaCap: memory-augmented zero-shot captioning."""

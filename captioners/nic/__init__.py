@@ -1,0 +1,1 @@
+"""NIC: Show and Tell."""

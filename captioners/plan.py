@@ -1,0 +1,128 @@
+"""Checks a run's names and works out its recipe, without loading any model."""
+
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..configs.settings import Settings
+from ..encoders.hub import locate
+from ..encoders.spec import EncoderSpec, encoder_spec
+from ..errors import UsageError
+from ..hashing import digest, files_digest, folder_digest
+from ..storage.memories import StoredMemory, find_memory
+from ..storage.models import find_model, read_card
+from ..storage.workspace import Workspace
+from .base import Captioner
+from .registry import Registration, find_captioner
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker needs to load a captioner. It pickles, and holds no weights."""
+
+    settings: Settings
+    registration: Registration
+    encoder: EncoderSpec | None
+    """The encoder whose image vectors the captioner reads; None if it reads pictures."""
+    memories: tuple[StoredMemory, ...]
+    models: tuple[Path, ...]
+    model_names: tuple[str, ...]
+    ingredients: dict[str, Any]
+    """Every setting, revision and content hash that shapes the captions, as JSON values."""
+
+    @property
+    def recipe(self) -> str:
+        return digest(self.ingredients)
+
+    @property
+    def memory_label(self) -> str | None:
+        return ",".join(memory.name for memory in self.memories) or None
+
+    @property
+    def model_label(self) -> str | None:
+        return ",".join(self.model_names) or None
+
+
+def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
+    """Resolve every name in `settings`, raising `UsageError` for one that is wrong."""
+    registration = find_captioner(settings.captioner)
+    memories = _memories(settings, workspace) if registration.memory else ()
+    names, models, revisions = _models(settings, registration, workspace)
+    encoder = None if registration.pictures else _encoder(settings, memories, models)
+    ingredients: dict[str, Any] = {
+        "captioner": settings.captioner,
+        "version": registration.version,
+        "encoder": encoder.ingredients if encoder else None,
+        "memories": [memory.manifest.fingerprint for memory in memories],
+        "models": revisions,
+        **{name: asdict(getattr(settings, name)) for name in registration.sections},
+    }
+    if "concepts" in registration.sections:
+        parser = settings.concepts.parser
+        ingredients["parser"] = (
+            folder_digest(find_model(workspace, "parser", "starter"))
+            if parser == "builtin"
+            else locate(parser).revision
+        )
+        ingredients["sentences"] = locate(memories[0].manifest.sentence_encoder).revision
+    return Plan(settings, registration, encoder, memories, models, names, ingredients)
+
+
+def load_captioner(plan: Plan) -> Captioner:
+    """Import the planned captioner and load its models."""
+    module, _, function = plan.registration.loader.partition(":")
+    captioner: Captioner = getattr(import_module(module, __package__), function)(plan)
+    return captioner
+
+
+def _memories(settings: Settings, workspace: Workspace) -> tuple[StoredMemory, ...]:
+    if not settings.memory:
+        raise UsageError(f"{settings.captioner} needs a memory. Name one with --memory.")
+    memories = tuple(find_memory(workspace, name) for name in dict.fromkeys(settings.memory))
+    for memory in memories:
+        memory.require_encoders(settings.encoder)
+    return memories
+
+
+def _models(
+    settings: Settings, registration: Registration, workspace: Workspace
+) -> tuple[tuple[str, ...], tuple[Path, ...], list[str]]:
+    """Return the models' names, locations and content hashes."""
+    if settings.captioner.startswith("hf:"):
+        files = locate(settings.captioner.removeprefix("hf:"))
+        return (files.name,), (files.folder,), [files.revision]
+    kind, default = registration.model, registration.default_model
+    if kind is None:
+        return (), (), []
+    names = settings.model or ((default,) if default else ())
+    if not names:
+        raise UsageError(
+            f"{settings.captioner} needs a trained model. Make one with "
+            f"`cutline train {kind} NAME ...`, then pass --model NAME."
+        )
+    if len(names) > 1 and kind != "nic":
+        raise UsageError(f"{settings.captioner} takes one --model; only nic makes ensembles.")
+    if kind == "cbart" and "/" in names[0] and not Path(names[0]).expanduser().exists():
+        files = locate(names[0])
+        return names, (files.folder,), [files.revision]
+    paths = tuple(find_model(workspace, kind, name) for name in names)
+    for path in paths:
+        card = read_card(path)
+        if card and card.kind != kind:
+            raise UsageError(f"{path} is a {card.kind} model; {settings.captioner} needs {kind}.")
+    return names, paths, [folder_digest(p) if p.is_dir() else files_digest([p]) for p in paths]
+
+
+def _encoder(
+    settings: Settings, memories: tuple[StoredMemory, ...], models: tuple[Path, ...]
+) -> EncoderSpec:
+    """Without a memory, a trained model decides the encoder; with one, they must agree."""
+    trained_on = {card.encoder for card in map(read_card, models) if card and card.encoder}
+    names = trained_on | ({settings.encoder.name} if memories or not trained_on else set())
+    if len(names) > 1:
+        raise UsageError(
+            f"The models and memories use different encoders: {' and '.join(sorted(names))}. "
+            "Choose or train ones that share an encoder."
+        )
+    return encoder_spec(names.pop(), settings.encoder.precision, settings.run.device)

@@ -1,0 +1,55 @@
+"""The captioners by name, described without importing them."""
+
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+
+from ..errors import unknown_name
+
+ENTRY_POINT_GROUP = "cutline.captioners"
+
+
+@dataclass(frozen=True)
+class Registration:
+    """What a captioner needs, so that a run can be checked and planned before any model loads."""
+
+    loader: str
+    """`module:function`. The function takes a `Plan` and returns a `Captioner`."""
+    sections: tuple[str, ...] = ()
+    """The sections of `Settings` that shape its captions."""
+    memory: bool = False
+    model: str | None = None
+    """The kind of trained model that it loads."""
+    default_model: str | None = "starter"
+    pictures: bool = False
+    """Whether it reads pictures, and not an encoder's vectors."""
+    version: int = 1
+    """Raised whenever a change to the algorithm alters captions."""
+
+
+_REFINING = ("retrieval", "concepts", "fusion", "cbart")
+_INVERTING = ("retrieval", "concepts", "consensus", "invlm")
+
+BUILT_IN = {
+    "retrieval": Registration(".retrieval:Retrieval", ("retrieval",), memory=True),
+    "consensus": Registration(".consensus:Consensus", ("retrieval", "consensus"), memory=True),
+    "meacap-tf": Registration(
+        ".meacap.tf:load", (*_REFINING, "tf"), True, "cbart", "facebook/bart-base"
+    ),
+    "meacap-tot": Registration(".meacap.tot:load", _REFINING, True, "cbart"),
+    "meacap-invlm": Registration(".meacap.invlm:load", _INVERTING, True, "invlm"),
+    "meacap-plus": Registration(".meacap.plus:load", (*_INVERTING, "plus"), True, "invlm"),
+    "nic": Registration(".nic.captioner:load", ("nic",), model="nic", default_model=None),
+    "hf:MODEL": Registration(".hub:load", ("hub",), pictures=True),
+}
+
+
+def find_captioner(name: str) -> Registration:
+    """Look a captioner up among ours, then among other packages' entry points."""
+    key = "hf:MODEL" if name.startswith("hf:") else name
+    if key in BUILT_IN:
+        return BUILT_IN[key]
+    plugins = entry_points(group=ENTRY_POINT_GROUP)
+    if name not in plugins.names:
+        raise unknown_name("captioner", name, [*BUILT_IN, *plugins.names])
+    registration: Registration = plugins[name].load()
+    return registration

@@ -1,0 +1,114 @@
+"""Settings from a YAML file or preset, overridden by KEY=VALUE pairs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, is_dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from ..errors import UsageError
+from ..formats.text import read_text
+from .section import Section
+
+S = TypeVar("S", bound=Section)
+PRESETS = Path(__file__).parent / "presets"
+
+
+def load_settings(
+    kind: type[S],
+    config: str | Path | None = None,
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    **flags: object,
+) -> S:
+    """Layer `config`, then `overrides` (dotted keys), then the `flags` given, over the defaults."""
+    defaults = as_json(kind())
+    values = dict(_flatten(defaults))
+    given = list(_flatten(read_config(config))) if config else []
+    if isinstance(overrides, Mapping):
+        given += _flatten(overrides)
+    else:
+        given += (_parse_pair(pair, values) for pair in overrides)
+    given += ((key, value) for key, value in flags.items() if value not in (None, (), []))
+    for written, value in given:
+        key = _known_key(written, values)
+        values[key] = _split_names(value) if isinstance(values[key], list) else value
+    try:
+        return TypeAdapter(kind).validate_python(_nest(values))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"])
+        raise UsageError(f"Setting {key} cannot be {first['input']!r}. {first['msg']}.") from None
+
+
+def as_json(settings: Section) -> dict[str, Any]:
+    """Return settings as nested JSON values, which `load_settings` takes back as overrides."""
+    assert is_dataclass(settings) and not isinstance(settings, type)
+    return asdict(
+        settings,
+        dict_factory=lambda items: {k: list(v) if type(v) is tuple else v for k, v in items},
+    )
+
+
+def read_config(config: str | Path) -> dict[str, Any]:
+    """Read a YAML mapping from a file, or from the preset of that name."""
+    presets = {path.stem: path for path in PRESETS.glob("*.yaml")}
+    path = Path(config).expanduser()
+    if not path.is_file():
+        if str(config) not in presets:
+            raise UsageError(f"{config} is no file and no preset ({', '.join(sorted(presets))}).")
+        path = presets[str(config)]
+    try:
+        values = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict | None):
+        raise UsageError(f"{path} must hold `key: value` settings.")
+    return values or {}
+
+
+def _parse_pair(pair: str, current: Mapping[str, Any]) -> tuple[str, object]:
+    key, equals, text = pair.partition("=")
+    if not equals:
+        raise UsageError(f"--set {pair} has no value. Write it as KEY=VALUE.")
+    key = _known_key(key, current)
+    # The value stays text, which pydantic converts by the setting's type.
+    return key, None if text == "null" else text
+
+
+def _known_key(written: str, known: Mapping[str, Any]) -> str:
+    key = written.strip().lower().replace("-", "_")
+    if key in known:
+        return key
+    inside = [name for name in known if name.startswith(f"{key}.") or name.endswith(f".{key}")]
+    near = inside or get_close_matches(key, known, n=3)
+    cure = f"Did you mean {' or '.join(near)}?" if near else "docs/settings.md lists them all."
+    raise UsageError(f"Unknown setting {written!r}. {cure}")
+
+
+def _split_names(value: object) -> object:
+    names = [value] if isinstance(value, str) else value
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        return [part.strip() for name in names for part in name.split(",") if part.strip()]
+    return value
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        *sections, leaf = key.split(".")
+        level = nested
+        for section in sections:
+            level = level.setdefault(section, {})
+        level[leaf] = value
+    return nested

@@ -1,0 +1,68 @@
+"""Settings for the captioners that use a memory. docs/settings.md explains each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .section import Section, bounded
+
+
+@dataclass(frozen=True)
+class RetrievalSettings(Section):
+    memory_size: int | None = bounded(None, ge=1)
+
+
+@dataclass(frozen=True)
+class ConsensusSettings(Section):
+    neighbours: int = bounded(48, ge=1, le=1024)
+    temperature: float = bounded(0.02, gt=0)
+
+
+@dataclass(frozen=True)
+class ConceptSettings(Section):
+    enabled: bool = True
+    parser: str = "builtin"
+    retrieved: int = bounded(9, ge=1, le=256)
+    similarity: float = bounded(0.55, ge=0, le=1)
+    min_share: float = bounded(0.5, ge=0, le=1)
+    min_count: int | None = bounded(None, ge=1)
+    clustering: Literal["head", "linked"] = "head"
+    frequency: Literal["nodes", "text"] = "nodes"
+    representative: Literal["frequent", "image"] = "frequent"
+    order: Literal["position", "relations"] = "position"
+    attributes: bool = True
+    limit: int = bounded(4, ge=1, le=16)
+
+
+@dataclass(frozen=True)
+class FusionSettings(Section):
+    mode: Literal["fast", "exact"] = "fast"
+    candidates: int | None = bounded(None, ge=1, le=1000)
+    fluency: float = bounded(0.1, ge=0)
+    image: float | None = bounded(None, ge=0)
+    memory: float = bounded(0.2, ge=0)
+    memory_term: Literal["mean", "centroid"] = "mean"
+
+
+@dataclass(frozen=True)
+class CbartSettings(Section):
+    rounds: int = bounded(10, ge=1, le=50)
+    max_tokens: int = bounded(20, ge=2, le=60)
+    min_tokens: int = bounded(8, ge=0, le=60)
+    repetition_penalty: float = bounded(1.0, ge=1)
+    guards: bool = True
+
+
+@dataclass(frozen=True)
+class TrainingFreeSettings(Section):
+    prefix: str = "The image above depicts that"
+
+
+@dataclass(frozen=True)
+class InvLMSettings(Section):
+    beams: int = bounded(5, ge=1, le=64)
+    max_tokens: int = bounded(28, ge=2, le=64)
+
+
+@dataclass(frozen=True)
+class PlusSettings(Section):
+    beams: int = bounded(16, ge=1, le=64)

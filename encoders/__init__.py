@@ -1,0 +1,1 @@
+"""Image-text, sentence and CNN encoders."""

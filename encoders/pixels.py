@@ -1,0 +1,42 @@
+"""Fits a picture to an encoder's input, as its preprocessor_config.json describes."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from .spec import EncoderSpec
+
+
+@dataclass(frozen=True)
+class Framing:
+    side: int
+    crop: bool
+    """CLIP takes the central square. The others squash the whole picture, and lose none of it."""
+    resample: Image.Resampling
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @classmethod
+    def of(cls, spec: EncoderSpec) -> "Framing":
+        config = json.loads((spec.folder / "preprocessor_config.json").read_text(encoding="utf-8"))
+        size = config["size"]
+        return cls(
+            side=size if isinstance(size, int) else size.get("height") or size["shortest_edge"],
+            crop=spec.family == "clip",
+            resample=Image.Resampling(config.get("resample", Image.Resampling.BICUBIC)),
+            mean=tuple(config["image_mean"]),
+            std=tuple(config["image_std"]),
+        )
+
+    def fit(self, picture: Image.Image) -> NDArray[np.uint8]:
+        """Return an RGB picture as [side, side, 3] bytes."""
+        width, height = picture.size
+        box = None
+        if self.crop:
+            short = min(width, height)
+            left, top = (width - short) / 2, (height - short) / 2
+            box = (left, top, left + short, top + short)
+        return np.asarray(picture.resize((self.side, self.side), self.resample, box))

@@ -1,0 +1,22 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+
+
+class CutlineError(Exception):
+    """The job failed. The message names the file, the cause and the cure."""
+
+    exit_status = 1
+
+
+class UsageError(CutlineError):
+    """The call itself is wrong: a missing path, an unknown name, a bad setting."""
+
+    exit_status = 2
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str], cure: str = "") -> UsageError:
+    """Build the error for a name that does not exist, listing those that do."""
+    names = ", ".join(sorted(valid))
+    choices = f"Choose from: {names}." if names else "There are none yet."
+    return UsageError(f"Unknown {kind} {name!r}. {choices} {cure}".strip())

@@ -1,0 +1,1 @@
+"""Reading images, corpora and data sets; writing exports."""

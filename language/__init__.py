@@ -1,0 +1,1 @@
+"""Words, fluency and scene graphs."""

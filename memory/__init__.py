@@ -1,0 +1,1 @@
+"""Building and searching memories of sentences."""

@@ -1,0 +1,42 @@
+"""Progress bars and notices, on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_LOG_EVERY_SECONDS = 30.0
+
+
+def notice(message: str) -> None:
+    """Tell the user something that is no result."""
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Show a bar, and yield the function that advances it. A log gets a line now and then."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with Progress(*columns, console=console, redirect_stdout=False, disable=total == 0) as bar:
+        task = bar.add_task(label, total=total, completed=done)
+        logged = time.monotonic()
+
+        def advance(count: int) -> None:
+            nonlocal done, logged
+            done += count
+            bar.update(task, completed=done)
+            if not console.is_terminal and time.monotonic() - logged > _LOG_EVERY_SECONDS:
+                logged = time.monotonic()
+                notice(f"{label} {done}/{total or '?'}")
+
+        yield advance
+        bar.update(task, total=total or done)

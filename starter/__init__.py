@@ -1,0 +1,8 @@
+"""The bundled memory, weights and sample photos."""
+
+from pathlib import Path
+
+NAME = "starter"
+MEMORY = Path(__file__).parent / "memory"
+MODELS = Path(__file__).parent / "models"
+PHOTOS = Path(__file__).parent / "photos"

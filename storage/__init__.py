@@ -1,0 +1,1 @@
+"""The workspace: Parquet shards, FAISS indexes, checkpoints and DuckDB."""

@@ -1,0 +1,95 @@
+"""Stored memories: their shards, and the manifest that marks one as ready."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from .. import starter
+from ..configs.settings import EncoderSettings
+from ..errors import CutlineError, UsageError, unknown_name
+from .atomic import write_text
+from .shards import ShardStore
+from .workspace import Workspace
+
+MANIFEST = "memory.json"
+
+SENTENCES = pa.schema(
+    [
+        ("key", pa.uint64()),
+        ("text", pa.string()),
+        ("sampled", pa.bool_()),  # Drawn from a decoder: evidence, but never a caption.
+        ("embedding", pa.binary()),  # int8, from the image-text encoder.
+        ("sentence_embedding", pa.binary()),  # int8, from Sentence-BERT; null in the starter.
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    encoder: str
+    sentence_encoder: str
+    sentences: int = 0
+    fingerprint: str = ""
+    """A hash of the indexed sentences; empty until the first build has finished."""
+    sources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoredMemory:
+    name: str
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def shards(self) -> ShardStore:
+        return ShardStore(self.folder, SENTENCES, ("key",))
+
+    def require_encoders(self, wanted: EncoderSettings) -> None:
+        """Refuse to mix this memory's vectors with another encoder's."""
+        for setting, own, other in (
+            ("encoder.name", self.manifest.encoder, wanted.name),
+            ("encoder.sentences", self.manifest.sentence_encoder, wanted.sentences),
+        ):
+            if own != other:
+                raise UsageError(
+                    f"Memory {self.name!r} holds vectors of {own}, not of {other}. "
+                    f"Pass --set {setting}={own}, or build another memory."
+                )
+
+    def save_manifest(self) -> None:
+        write_text(self.folder / MANIFEST, json.dumps(asdict(self.manifest), indent=2) + "\n")
+
+
+def open_memory(name: str, folder: Path) -> StoredMemory:
+    """Read the manifest of the memory in `folder`."""
+    try:
+        fields = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        manifest = Manifest(**{**fields, "sources": tuple(fields["sources"])})
+    except (ValueError, TypeError, KeyError) as error:
+        raise CutlineError(
+            f"{folder / MANIFEST} is damaged ({error}). Delete it and build the memory again."
+        ) from error
+    return StoredMemory(name, folder, manifest)
+
+
+def list_memories(workspace: Workspace) -> list[StoredMemory]:
+    """List the starter and the workspace's memories, finished or not."""
+    return [open_memory(name, folder) for name, folder in _folders(workspace).items()]
+
+
+def find_memory(workspace: Workspace, name: str) -> StoredMemory:
+    """Return a memory that is ready to be searched."""
+    folders = _folders(workspace)
+    if name not in folders:
+        raise unknown_name("memory", name, folders, "`cutline memory build` makes one.")
+    memory = open_memory(name, folders[name])
+    if not memory.manifest.fingerprint:
+        raise UsageError(f"Memory {name!r} is unfinished. Run its `cutline memory build` again.")
+    return memory
+
+
+def _folders(workspace: Workspace) -> dict[str, Path]:
+    own = sorted(path.parent for path in workspace.memories.glob(f"*/{MANIFEST}"))
+    return {starter.NAME: starter.MEMORY} | {folder.name: folder for folder in own}

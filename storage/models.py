@@ -1,0 +1,83 @@
+"""Trained models: where they live, and the card that describes each."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .. import starter
+from ..errors import CutlineError, unknown_name
+from .workspace import Workspace
+
+CARD = "card.json"
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """What a trained model is and what made it."""
+
+    kind: str
+    recipe: str
+    """A hash of the training data and settings: training again with the same does nothing."""
+    settings: dict[str, Any]
+    examples: int
+    validation_loss: float
+    encoder: str | None = None
+    """The encoder whose vectors the model reads, if any."""
+    sources: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def model_folder(workspace: Workspace, kind: str, name: str) -> Path:
+    """Return where the workspace keeps a model of this name, whether or not it exists."""
+    return workspace.models / kind / name
+
+
+def checkpoint_path(workspace: Workspace, kind: str, recipe: str) -> Path:
+    """Return where an unfinished training keeps its state."""
+    return workspace.models / "checkpoints" / f"{kind}-{recipe}.pt"
+
+
+def find_model(workspace: Workspace, kind: str, name: str) -> Path:
+    """Resolve `starter`, a name in the workspace, or a path to a model's folder or file."""
+    known = {card.parent.name: card.parent for card in (workspace.models / kind).glob(f"*/{CARD}")}
+    known = {name: folder for name, folder in known.items() if not name.startswith(".")}
+    if (starter.MODELS / kind).is_dir():
+        known[starter.NAME] = starter.MODELS / kind
+    if name in known:
+        return known[name]
+    if name and Path(name).expanduser().exists():
+        return Path(name).expanduser()
+    raise unknown_name(f"{kind} model", name, known, f"`cutline train {kind} NAME` makes one.")
+
+
+def read_card(folder: Path) -> ModelCard | None:
+    """Read a model's card. Checkpoints made elsewhere have none."""
+    if not (folder / CARD).is_file():
+        return None
+    try:
+        fields = json.loads((folder / CARD).read_text(encoding="utf-8"))
+        return ModelCard(**{**fields, "sources": tuple(fields["sources"])})
+    except (ValueError, TypeError, KeyError) as error:
+        raise CutlineError(f"{folder / CARD} is damaged ({error}). Train it again.") from error
+
+
+@contextmanager
+def publish_model(target: Path, card: ModelCard) -> Iterator[Path]:
+    """Yield an empty folder to save into, which takes `target`'s place if the block succeeds."""
+    staging = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    replaced = staging.with_suffix(".old")
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        (staging / CARD).write_text(json.dumps(asdict(card), indent=2) + "\n", encoding="utf-8")
+        if target.exists():
+            target.rename(replaced)
+        staging.rename(target)
+        shutil.rmtree(replaced, ignore_errors=True)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)

@@ -1,0 +1,66 @@
+"""The folder that holds everything Cutline stores."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from ..errors import CutlineError, UsageError
+from .atomic import write_text
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A workspace's location. Opening one writes nothing; `create` does."""
+
+    root: Path
+
+    @classmethod
+    def open(cls, folder: str | Path | None = None) -> "Workspace":
+        """Find `folder`, else $CUTLINE_HOME, else the user's data folder, and check its format."""
+        chosen = folder or os.environ.get("CUTLINE_HOME") or user_data_path("cutline")
+        workspace = cls(Path(chosen).expanduser().resolve())
+        if workspace.root.exists() and not workspace.root.is_dir():
+            raise UsageError(f"{workspace.root} is a file. Name a folder as the workspace.")
+        if workspace.marker.exists():
+            version = json.loads(workspace.marker.read_text(encoding="utf-8"))["format"]
+            if version > FORMAT_VERSION:
+                raise CutlineError(
+                    f"{workspace.root} has format version {version}, and this Cutline reads up to "
+                    f"{FORMAT_VERSION}. Upgrade Cutline to open it."
+                )
+        return workspace
+
+    def create(self) -> "Workspace":
+        """Make the folder and its format marker, if they are missing."""
+        if not self.marker.exists():
+            write_text(self.marker, json.dumps({"format": FORMAT_VERSION}))
+        return self
+
+    @property
+    def marker(self) -> Path:
+        return self.root / "workspace.json"
+
+    @property
+    def memories(self) -> Path:
+        return self.root / "memories"
+
+    @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+
+def check_name(kind: str, name: str) -> str:
+    """Return the name of a new memory or model, if it is safe as a folder's name."""
+    if not re.fullmatch(r"\w[\w.-]{0,79}", name):
+        raise UsageError(
+            f"{name!r} cannot name a {kind}. Use up to 80 letters, digits, '.', '_' and '-'."
+        )
+    if name.lower() == "starter":
+        raise UsageError(f"The name 'starter' belongs to the bundled {kind}. Choose another.")
+    return name

@@ -1,0 +1,1 @@
+"""Prefect tasks: thin wrappers that each handle one shard."""

@@ -1,0 +1,44 @@
+"""Optimisers and the learning-rate schedule."""
+
+from torch import nn, optim
+
+from ..configs.training import FitSettings
+
+_WARM_UP = 0.03
+_SMALLEST_MUON_SIDE = 16
+
+
+def build_optimizers(model: nn.Module, settings: FitSettings) -> list[optim.Optimizer]:
+    """Muon takes the hidden matrices and leaves the rest to AdamW; the others take everything."""
+    rate, decay = settings.learning_rate, settings.weight_decay
+    parameters = [p for p in model.parameters() if p.requires_grad]
+    if settings.optimizer == "sgd":
+        return [optim.SGD(parameters, lr=rate, weight_decay=decay)]
+    tables = {id(m.weight) for m in model.modules() if isinstance(m, nn.Embedding)}
+    hidden = {
+        id(p): p
+        for p in parameters
+        if settings.optimizer == "muon"
+        and p.ndim == 2
+        and min(p.shape) >= _SMALLEST_MUON_SIDE
+        and id(p) not in tables
+    }
+    rest = [p for p in parameters if id(p) not in hidden]
+    groups = [
+        {"params": [p for p in rest if p.ndim > 1], "weight_decay": decay},
+        {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimizers: list[optim.Optimizer] = [optim.AdamW(groups, rate, (0.9, 0.98), fused=True)]
+    if hidden:
+        matrices = list(hidden.values())
+        optimizers.append(optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
+    return optimizers
+
+
+def rate_factor(step: int, steps: int, settings: FitSettings) -> float:
+    """Return the share of the full learning rate to use at this step."""
+    if settings.schedule == "constant":
+        return 1.0
+    return min(
+        (step + 1) / max(1.0, _WARM_UP * steps), (steps - step) / (steps * (1 - _WARM_UP)), 1
+    )
