@@ -1,0 +1,148 @@
+"""The one table reader: CSV, TSV, JSON Lines, JSON arrays and Parquet, judged by content.
+
+columns = [Column("image", ("file_name",)), Column("caption", ("text",), many=True)]
+for row in read_table(path, columns):
+    print(row.where, row.text("image"), row.texts("caption"))
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from ..errors import UsageError
+from .columns import Column, Places, Row, locate, name_key, pick
+from .delimited import Header, find_header, guess_delimiter, split_plainly, split_records
+from .jsons import json_items, json_lines
+from .parquet import parquet_batches, parquet_schema
+from .text import HEAD, first_bytes, open_text
+
+__all__ = ["Column", "Row", "head_lines", "read_delimited", "read_table", "table_kind"]
+
+Kind = Literal["parquet", "jsonl", "json-array", "json-object", "text"]
+_HEAD_LINES = 200
+
+
+def read_table(path: Path, columns: Sequence[Column], unnamed: Sequence[str] = ()) -> Iterator[Row]:
+    """Stream the `columns` of a table. Of a JSON object, the table is COCO's `annotations`.
+
+    `unnamed` gives the columns' names, in order, for a CSV or TSV file that has no header.
+    """
+    match table_kind(path):
+        case "parquet":
+            return _parquet_rows(path, columns)
+        case "jsonl":
+            return _object_rows(path, json_lines(path), columns, "line")
+        case "json-array":
+            return _object_rows(path, enumerate(json_items(path, "item"), 1), columns, "record")
+        case "json-object":
+            items = enumerate(json_items(path, "annotations.item"), 1)
+            return _object_rows(path, items, columns, "annotation")
+    lines = head_lines(path)
+    header = find_header(lines, columns)
+    if header is None:
+        delimiter, width = guess_delimiter(lines)
+        if unnamed and width > 1:
+            header = Header(delimiter, 0, unnamed)
+        else:
+            # The likeliest header, so that the error can list the columns that the file has.
+            records = list(split_records(lines, delimiter))
+            if not records:
+                raise UsageError(f"{path} is empty. Name a file that has rows in it.")
+            first = next((record for record in records if len(record.cells) >= width), records[0])
+            header = Header(delimiter, first.line, first.cells)
+    return read_delimited(path, header, columns)
+
+
+def table_kind(path: Path) -> Kind:
+    """Tell a file's format from its start. "text" covers CSV, TSV and plain lines."""
+    if first_bytes(path, 5) == b"PAR1\x15":
+        return "parquet"
+    with open_text(path) as stream:
+        head = stream.read(HEAD).lstrip()
+    if re.match(r'\[\s*(\{\s*["}]|\[|"|\]\s*$)', head):
+        return "json-array"
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    if head and suffixes & {".jsonl", ".ndjson"} and head[0] in '{"':
+        return "jsonl"
+    if not re.match(r'\{\s*["}]', head):
+        return "json-object" if head[:1] in ("{", "[") and ".json" in suffixes else "text"
+    first, _, rest = head.partition("\n")
+    try:
+        value = json.loads(first, strict=False)
+    except (ValueError, RecursionError):
+        return "json-object"
+    return (
+        "jsonl" if rest.strip() or not value.keys() & {"annotations", "images"} else "json-object"
+    )
+
+
+def head_lines(path: Path) -> list[str]:
+    """Return enough of a text file's first lines to learn its layout."""
+    lines: list[str] = []
+    with open_text(path) as stream:
+        filled = 0
+        while filled < _HEAD_LINES and (line := stream.readline(HEAD)):
+            blank = not line.strip(' \t\n,;|"')
+            lines.append("\n" if blank else line)
+            filled += not blank
+    return lines
+
+
+def read_delimited(path: Path, header: Header, columns: Sequence[Column]) -> Iterator[Row]:
+    """Stream the rows beneath a known header."""
+    places = locate(path, header.names, columns)
+    width = len(header.names)
+    repeated = [name_key(name) for name in header.names]
+    with open_text(path) as stream:
+        for record in split_records(stream, header.delimiter):
+            cells = record.cells
+            if record.line <= header.line:
+                continue
+            # Joined files repeat their header.
+            if header.line and len(cells[0]) < 80 and _same_names(cells, repeated):
+                continue
+            if len(cells) > width:
+                # With a key and a text, or a text alone, the surplus can only be the text's.
+                if width > 2 or not any(
+                    c.many and width - 1 in places.get(c.name, ()) for c in columns
+                ):
+                    raise UsageError(
+                        f"{path}, line {record.line} has {len(cells)} cells for {width} columns. "
+                        f"Put quotes around any text that holds {header.delimiter!r}."
+                    )
+                cells = split_plainly(record.raw, header.delimiter, width - 1)
+            yield Row(path, record.line, pick(cells + [""] * (width - len(cells)), places))
+
+
+def _same_names(cells: Sequence[str], keys: Sequence[str]) -> bool:
+    return len(cells) == len(keys) and all(
+        name_key(cell) == key for cell, key in zip(cells, keys, strict=True)
+    )
+
+
+def _object_rows(
+    path: Path, objects: Iterable[tuple[int, object]], columns: Sequence[Column], unit: str
+) -> Iterator[Row]:
+    @lru_cache(maxsize=64)
+    def places_in(keys: tuple[str, ...]) -> Places:
+        return locate(f"{path}, {unit} {number}", keys, columns)
+
+    for number, value in objects:
+        if not isinstance(value, dict):
+            wanted = ", ".join(f'"{column.name}": ...' for column in columns if column.required)
+            raise UsageError(f"{path}, {unit} {number} is no object. Write it as {{{wanted}}}.")
+        if value:
+            yield Row(path, number, pick(list(value.values()), places_in(tuple(value))), unit)
+
+
+def _parquet_rows(path: Path, columns: Sequence[Column]) -> Iterator[Row]:
+    names = parquet_schema(path).names
+    wanted = [names[at] for found in locate(path, names, columns).values() for at in found]
+    for first, batch in parquet_batches(path, wanted):
+        places = locate(path, batch.schema.names, columns)
+        rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        for number, values in enumerate(rows, first):
+            yield Row(path, number, pick(values, places), "row")
