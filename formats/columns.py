@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +65,7 @@ class Row:
 
     def number(self, name: str) -> float:
         """Return a cell as a finite number. A decimal comma is fine, unless it may be 1,000's."""
-        text = self.text(name)
+        text = unicodedata.normalize("NFKC", self.text(name))
         if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
             raise UsageError(f"{self.where}: {name} {text!r} is ambiguous. Use a decimal point.")
         try:

@@ -8,18 +8,19 @@ from pathlib import Path
 
 from ..encoders.vectors import Vectors
 from ..errors import UsageError
-from .columns import Column, MissingColumn, Row, locate, pick
+from .columns import Column, MissingColumn, Row, locate, name_key, pick
 from .delimited import Header, find_header, guess_delimiter, split_records
 from .jsons import json_items, json_lines
 from .parquet import BATCH_ROWS, parquet_batches, parquet_schema, unit_vectors
 from .tables import head_lines, read_delimited, read_table, table_kind
-from .text import open_text, tidy
+from .text import is_fence, open_text, tidy
 
 _NAMES = ("text", "sentence", "captions", "sentences", "comment", "description", "alt_text", "raw")
 _TEXT = Column("caption", _NAMES, many=True)
 _EMBEDDING = Column("embedding", ("embeddings", "vector"), required=False)
-_FLICKR_TOKEN = re.compile(r"\ufeff?\S+#\d+\s")
-_TRAINING_SPLITS = ("train", "restval")
+# As in "1000268201.jpg#0<tab>A child climbs the stairs ."
+_FLICKR_KEY = re.compile(r'\s*"?[^\s#]+#\d+"? *([\t,; ])')
+_IS_TRAINING = {"train": True, "restval": True, "val": False, "dev": False, "test": False}
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _sentences(path: Path, wanted: Column) -> Iterator[str]:
             return _karpathy_sentences(path)
         case "json-array" if isinstance(next(json_items(path, "item"), None), str):
             return _bare_sentences(path, enumerate(json_items(path, "item"), 1), "record")
-        case "jsonl" if isinstance(next(json_lines(path))[1], str):
+        case "jsonl" if isinstance(next(json_lines(path), (0, None))[1], str):
             return _bare_sentences(path, json_lines(path), "line")
     return _cells(read_table(path, [wanted]), wanted.name)
 
@@ -91,21 +92,26 @@ def _karpathy_sentences(path: Path) -> Iterator[str]:
     """Leave out the validation and test splits, which a memory must not have seen."""
     for number, image in enumerate(json_items(path, "images.item"), 1):
         try:
-            if image["split"].strip().lower() in _TRAINING_SPLITS:
+            if _IS_TRAINING[name_key(image["split"])]:
                 for sentence in image["sentences"]:
                     yield tidy(sentence.get("raw") or " ".join(sentence["tokens"]))
         except (KeyError, TypeError, AttributeError):
             raise UsageError(
                 f"{path}, image {number} is not in Karpathy's layout. "
-                'It needs a "split", and "sentences" that each have "raw" or "tokens".'
+                'It needs a "split" (train, restval, val or test) and "sentences" with "raw" text.'
             ) from None
 
 
 def _text_sentences(path: Path, wanted: Column) -> Iterator[str]:
     lines = head_lines(path)
-    filled = [line for line in lines if line.strip()]
-    if sum(bool(_FLICKR_TOKEN.match(line)) for line in filled) > len(filled) / 2:
-        return _flickr_sentences(path)
+    keys = {at: key[1] for at, line in enumerate(lines) if (key := _FLICKR_KEY.match(line))}
+    if len(keys) > sum(line != "\n" for line in lines) / 2:
+        titles, delimiter = min(keys.items())
+        if delimiter == " ":
+            return (line.partition(" ")[2] for line in _lines(path) if _FLICKR_KEY.match(line))
+        width = guess_delimiter(lines)[1] if delimiter == "\t" else 2
+        layout = Header(delimiter, titles, ["", wanted.name, *[""] * (width - 2)])
+        return _cells(read_delimited(path, layout, [wanted]), wanted.name)
     if header := _header(path, lines, wanted):
         return _cells(read_delimited(path, header, [wanted]), wanted.name)
     return _lines(path)
@@ -119,21 +125,21 @@ def _header(path: Path, lines: Sequence[str], wanted: Column) -> Header | None:
     if header and (tabular or _heads_a_table(header, lines)):
         return header
     delimiter, width = guess_delimiter(lines)
-    rows = [record for record in split_records(lines, delimiter) if len(record.cells) == width]
-    if not rows or not (tabular or (width > 1 and delimiter == "\t")):
+    records = [record for record in split_records(lines, delimiter) if record.width == width]
+    if not records or not (tabular or (width > 1 and delimiter == "\t")):
         return None
-    prose = [
-        at
-        for at in range(width)
-        if sum(" " in row.cells[at].strip() for row in rows) > len(rows) / 2
-    ]
-    if wanted is _TEXT and (width == 1 or (delimiter == "," and len(prose) == width)):
-        return Header("\t", 0, [wanted.name])
-    if wanted is _TEXT and len(prose) == 1 and len(rows[0].cells[prose[0]].split()) > 2:
-        return Header(delimiter, 0, [wanted.name if at in prose else "" for at in range(width)])
     if wanted.name.isdecimal():
         return Header(delimiter, 0, [str(at + 1) for at in range(width)])
-    return Header(delimiter, rows[0].line, rows[0].cells)
+    if wanted is _TEXT:
+        # Without a header, as in Conceptual Captions, a single column of prose is the one.
+        words = [[len(cell.split()) for cell in row.cells] + [0] * width for row in records]
+        prose = [at for at in range(width) if sum(row[at] > 1 for row in words) > len(words) / 2]
+        if width == 1:
+            return Header(delimiter, 0, [wanted.name])
+        if len(prose) == 1 and words[0][prose[0]] > 2:
+            names = [wanted.name if at in prose else "" for at in range(width)]
+            return Header(delimiter, records[0].line - 1, names)
+    return Header(delimiter, records[0].line, records[0].cells)
 
 
 def _heads_a_table(header: Header, lines: Sequence[str]) -> bool:
@@ -146,22 +152,7 @@ def _heads_a_table(header: Header, lines: Sequence[str]) -> bool:
 
 def _lines(path: Path) -> Iterator[str]:
     with open_text(path) as stream:
-        yield from map(tidy, stream)
-
-
-def _flickr_sentences(path: Path) -> Iterator[str]:
-    """Read lines such as "1000268201.jpg#0<tab>A child climbs the stairs ." """
-    started = False
-    with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
-            if key := _FLICKR_TOKEN.match(f"{line.strip()} "):
-                started = True
-                yield tidy(line.strip()[key.end() :])
-            elif started and tidy(line):
-                raise UsageError(
-                    f"{path}, line {number} does not start with NAME#NUMBER, as the other lines "
-                    "of this Flickr token file do. Correct or delete it."
-                )
+        yield from (tidy(line) for line in stream if not is_fence(line))
 
 
 def _parquet_corpus(path: Path, wanted: Column) -> Iterator[CorpusBatch]:

@@ -4,9 +4,10 @@ import csv
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
 from .columns import Column, has_columns
+from .text import is_fence
 
 DELIMITERS = "\t,;|"
 _HEADER_WITHIN = 40
@@ -17,6 +18,8 @@ class Record:
     line: int
     cells: list[str]
     """Without the blank cells at the end, which spreadsheets pad rows with."""
+    width: int
+    """With them."""
     raw: str
 
 
@@ -24,7 +27,7 @@ class Record:
 class Header:
     delimiter: str
     line: int
-    """0 if the file has none, and the caller supplied the names."""
+    """The last line above the rows: 0 if the file has no header, and the caller named them."""
     names: Sequence[str]
 
 
@@ -39,24 +42,32 @@ def split_records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
             taken.append(line)
             yield line
 
+    def read() -> Iterator[list[str]]:
+        while True:
+            try:
+                for cells in csv.reader(
+                    feed(), delimiter=delimiter, skipinitialspace=True, strict=True
+                ):
+                    # A spreadsheet's cell may span lines, but one with tabs too is several rows.
+                    if delimiter == "\t" and len(taken) > 1 and any("\t" in c for c in cells):
+                        raise csv.Error
+                    yield cells
+                return
+            except csv.Error:
+                # Give back the lines that an unclosed quote swallowed.
+                returned.extendleft(reversed(taken[1:]))
+                del taken[1:]
+                yield split_plainly(taken[0], delimiter)
+
     number = 1
-    while True:
-        try:
-            for cells in csv.reader(
-                feed(), delimiter=delimiter, skipinitialspace=True, strict=True
-            ):
-                if _trim(cells):
-                    yield Record(number, cells, "".join(taken))
-                number += len(taken)
-                taken.clear()
-            return
-        except csv.Error:
-            # Give back the lines that an unclosed quote swallowed.
-            returned.extendleft(reversed(taken[1:]))
-            if cells := _trim(split_plainly(taken[0], delimiter)):
-                yield Record(number, cells, taken[0])
-            number += 1
-            taken.clear()
+    for cells in read():
+        width = len(cells)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells and not is_fence(taken[0]):
+            yield Record(number, cells, width, "".join(taken))
+        number += len(taken)
+        taken.clear()
 
 
 def split_plainly(line: str, delimiter: str, limit: int = -1) -> list[str]:
@@ -89,14 +100,10 @@ def find_header(lines: Sequence[str], columns: Sequence[Column]) -> Header | Non
 def guess_delimiter(lines: Sequence[str]) -> tuple[str, int]:
     """Return the separator that gives nearly all rows one width, and that width."""
     for delimiter in "\t;|,":
-        widths = Counter(len(record.cells) for record in split_records(lines, delimiter))
-        for width, count in widths.most_common(1):
-            if width > 1 and count >= 0.8 * widths.total():
+        widths = [record.width for record in split_records(lines, delimiter)]
+        titles = len(list(takewhile(lambda width: width == 1, widths)))
+        rows = widths[titles:] if titles < len(widths) / 2 else widths
+        for width, count in Counter(rows).most_common(1):
+            if width > 1 and count >= 0.8 * len(rows):
                 return delimiter, width
     return "\t", 1
-
-
-def _trim(cells: list[str]) -> list[str]:
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells

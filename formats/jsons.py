@@ -8,14 +8,14 @@ from typing import Any, TextIO
 import ijson
 
 from ..errors import UsageError
-from .text import open_text
+from .text import is_fence, open_text
 
 
 def json_items(path: Path, prefix: str) -> Iterator[Any]:
     """Yield the values at an ijson prefix: "item" for an array's, "images.item" for one inside."""
     with open_text(path) as stream:
         try:
-            yield from ijson.items(_Utf8(stream), prefix, use_float=True)
+            yield from ijson.items(_Utf8(stream), prefix, use_float=True, allow_comments=True)
         except ijson.JSONError as error:
             detail = error.args[0]
             text = detail.decode(errors="replace") if isinstance(detail, bytes) else str(detail)
@@ -26,10 +26,11 @@ def json_items(path: Path, prefix: str) -> Iterator[Any]:
 
 
 def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    """Yield the number and value of each line that is not blank."""
+    """Yield the number and value of each line that is not blank or a comment."""
     with open_text(path) as stream:
         for number, line in enumerate(stream, 1):
-            if text := line.strip().lstrip("\ufeff"):
+            text = line.strip().lstrip("\ufeff")
+            if text and not is_fence(text) and not text.startswith(("//", "#")):
                 try:
                     yield number, json.loads(text, strict=False)
                 except (ValueError, RecursionError) as error:

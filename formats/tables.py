@@ -23,6 +23,7 @@ __all__ = ["Column", "Row", "head_lines", "read_delimited", "read_table", "table
 
 Kind = Literal["parquet", "jsonl", "json-array", "json-object", "text"]
 _HEAD_LINES = 200
+_TOTALS = ("total", "grandtotal", "sum", "average", "mean")
 
 
 def read_table(path: Path, columns: Sequence[Column], unnamed: Sequence[str] = ()) -> Iterator[Row]:
@@ -51,7 +52,7 @@ def read_table(path: Path, columns: Sequence[Column], unnamed: Sequence[str] = (
             records = list(split_records(lines, delimiter))
             if not records:
                 raise UsageError(f"{path} is empty. Name a file that has rows in it.")
-            first = next((record for record in records if len(record.cells) >= width), records[0])
+            first = next((record for record in records if record.width >= width), records[0])
             header = Header(delimiter, first.line, first.cells)
     return read_delimited(path, header, columns)
 
@@ -62,21 +63,21 @@ def table_kind(path: Path) -> Kind:
         return "parquet"
     with open_text(path) as stream:
         head = stream.read(HEAD).lstrip()
-    if re.match(r'\[\s*(\{\s*["}]|\[|"|\]\s*$)', head):
-        return "json-array"
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    if head and suffixes & {".jsonl", ".ndjson"} and head[0] in '{"':
+    if head and suffixes & {".jsonl", ".ndjson"} and not head.startswith("["):
         return "jsonl"
-    if not re.match(r'\{\s*["}]', head):
-        return "json-object" if head[:1] in ("{", "[") and ".json" in suffixes else "text"
+    head = re.sub(r"\A(//.*\s*)+", "", head)
+    if not (re.match(r'\[?\s*\{\s*["}]|\[\s*("|\]\s*$)', head) or (head and ".json" in suffixes)):
+        return "text"
+    if head.startswith("["):
+        return "json-array"
     first, _, rest = head.partition("\n")
     try:
         value = json.loads(first, strict=False)
     except (ValueError, RecursionError):
         return "json-object"
-    return (
-        "jsonl" if rest.strip() or not value.keys() & {"annotations", "images"} else "json-object"
-    )
+    whole = isinstance(value, dict) and value.keys() & {"annotations", "images"}
+    return "json-object" if whole and not rest.strip() else "jsonl"
 
 
 def head_lines(path: Path) -> list[str]:
@@ -95,20 +96,16 @@ def read_delimited(path: Path, header: Header, columns: Sequence[Column]) -> Ite
     """Stream the rows beneath a known header."""
     places = locate(path, header.names, columns)
     width = len(header.names)
-    repeated = [name_key(name) for name in header.names]
+    keys = [name_key(name) for name in header.names]
+    # With a text alone, or a key and a text, surplus cells can only be the rest of the text.
+    open_ended = width <= 2 and any(c.many and width - 1 in places.get(c.name, ()) for c in columns)
     with open_text(path) as stream:
         for record in split_records(stream, header.delimiter):
             cells = record.cells
-            if record.line <= header.line:
-                continue
-            # Joined files repeat their header.
-            if header.line and len(cells[0]) < 80 and _same_names(cells, repeated):
+            if record.line <= header.line or _is_no_data(cells, keys):
                 continue
             if len(cells) > width:
-                # With a key and a text, or a text alone, the surplus can only be the text's.
-                if width > 2 or not any(
-                    c.many and width - 1 in places.get(c.name, ()) for c in columns
-                ):
+                if not open_ended:
                     raise UsageError(
                         f"{path}, line {record.line} has {len(cells)} cells for {width} columns. "
                         f"Put quotes around any text that holds {header.delimiter!r}."
@@ -117,10 +114,12 @@ def read_delimited(path: Path, header: Header, columns: Sequence[Column]) -> Ite
             yield Row(path, record.line, pick(cells + [""] * (width - len(cells)), places))
 
 
-def _same_names(cells: Sequence[str], keys: Sequence[str]) -> bool:
-    return len(cells) == len(keys) and all(
-        name_key(cell) == key for cell, key in zip(cells, keys, strict=True)
-    )
+def _is_no_data(cells: Sequence[str], keys: Sequence[str]) -> bool:
+    """Spot the header again, where files were joined, and a spreadsheet's row of totals."""
+    first = name_key(cells[0]) if len(cells[0]) < 80 else None
+    if first == keys[0]:
+        return [name_key(cell) for cell in cells] == keys
+    return first in _TOTALS and len(cells) > 1 and not any(map(str.isalpha, "".join(cells[1:])))
 
 
 def _object_rows(

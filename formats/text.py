@@ -33,7 +33,7 @@ _NOT_TEXT = {
 _WESTERN = frozenset(
     "àáâãäåæçèéêëìíîïñòóôõöøùúûüßœÀÄÅÇÉÑÖÜ£€°©®«»¿¡…—“”\xa0\u2018\u2019\u2013\u00d7"
 )
-_CONTROLS = re.compile("[\x00-\x08\x0e-\x1b\x7f\ufeff\u200b\ud800-\udfff]")
+_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\ufeff\u200b\ud800-\udfff]")
 
 
 def read_text(path: Path) -> str:
@@ -79,6 +79,11 @@ def tidy(text: str) -> str:
     return " ".join((text if text.isprintable() else _CONTROLS.sub("", text)).split())
 
 
+def is_fence(line: str) -> bool:
+    """Whether a line is the ``` that comes along with text pasted from Markdown."""
+    return line.startswith("```")
+
+
 def _encoding(path: Path, head: bytes) -> tuple[str, str]:
     """Return the codec and the error handler that read a file which starts with `head`."""
     for mark, encoding in _MARKS:
@@ -90,7 +95,7 @@ def _encoding(path: Path, head: bytes) -> tuple[str, str]:
     even, odd = head[::2].count(0), head[1::2].count(0)
     if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 50:
         return "utf-16-be" if even > odd else "utf-16-le", "strict"
-    if even + odd > len(head) / 1000:
+    if even + odd > 1 + len(head) / 1000:
         raise UsageError(f"{path} is not a text file. Name a file of text, CSV or JSON.")
     return "utf-8", f"cutline-{_legacy_encoding(path, head)}"
 
