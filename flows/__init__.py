@@ -1,1 +1,3 @@
-"""Prefect flows."""
+"""Prefect flows: build a memory, train, caption, score, benchmark."""
+
+from .. import tasks  # noqa: F401  Turns analytics off before any flow imports Prefect.

@@ -1,24 +1,35 @@
 """Files that appear whole or not at all."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from ..errors import CutlineError
 
 
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a hidden temporary path, which replaces `target` if the block succeeds."""
-    target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(target)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise CutlineError(
+            f"There is no room to write in {target.parent} ({os.strerror(error.errno)}).\n"
+            "Free some space and run this again: what was finished is kept."
+        ) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write_text(target: Path, text: str) -> None:

@@ -1,38 +1,179 @@
-"""A folder of immutable Parquet shards that together make one table."""
+"""A folder of immutable Parquet shards that together make one table.
 
+A shard is named `TIME-CHECKSUM.parquet`, and its modification time is set from TIME. One whose
+time differs has been copied or written to, and is checked in full before it is believed.
+"""
+
+import hashlib
+import os
+import re
 import time
-import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..hashing import file_sha256
+from ..progress import notice
 from .atomic import atomic_path
+
+DAMAGED = ".damaged"
+_NAME = re.compile(r"(\d{20})-([0-9a-f]{16})\.parquet")
+_SMALL_BYTES = 8 << 20
+_MERGED_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
 class ShardStore:
-    """Rows with a declared schema, of which `key` names the identifying columns."""
+    """Rows with a declared schema. Of rows that share a `key`, the first written counts."""
 
     folder: Path
     schema: pa.Schema
     key: tuple[str, ...]
+    row_group_size: int = 65_536
 
     def paths(self) -> list[Path]:
-        """List the shards, oldest first."""
-        return sorted(self.folder.glob("*.parquet"))
+        """List the shards, oldest first, setting aside any that were visibly damaged."""
+        return [path for path in self.listed() if _untouched(path) or self.verify(path)]
 
-    def write(self, rows: pa.Table) -> Path:
+    def listed(self) -> list[Path]:
+        """List the shards, oldest first, without looking at any."""
+        return sorted(self.folder.glob("[!.]*.parquet"), key=lambda path: path.name)
+
+    def write(self, rows: pa.Table, in_place_of: Path | None = None) -> Path:
         """Add one shard, which is visible whole or not at all."""
-        target = self.folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:12]}.parquet"
+        sink = pa.BufferOutputStream()
+        pq.write_table(
+            rows.select(self.schema.names).cast(self.schema),
+            sink,
+            row_group_size=self.row_group_size,
+            compression="zstd",
+            write_page_checksum=True,
+        )
+        data = sink.getvalue()
+        earlier = _NAME.match(in_place_of.name) if in_place_of else None
+        moment = earlier[1] if earlier else f"{time.time_ns():020d}"
+        target = self.folder / f"{moment}-{hashlib.sha256(data).hexdigest()[:16]}.parquet"
         with atomic_path(target) as temporary:
-            table = rows.select(self.schema.names).cast(self.schema)
-            pq.write_table(table, temporary, compression="zstd", write_page_checksum=True)
+            temporary.write_bytes(data)
+        _seal(target)
         return target
 
     def scan(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Yield the shards one at a time, oldest first. Keys may repeat between them."""
+        seen: set[Path] = set()
+        again = True
+        while again:
+            again = False
+            for path in self.listed():
+                if path not in seen:
+                    seen.add(path)
+                    rows = self.read_shard(path, columns)
+                    if rows is None:
+                        again = True  # It may have been merged into one not listed yet.
+                    else:
+                        yield rows
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Return the whole table, with each key once."""
+        wanted = list(columns or self.schema.names)
+        needed = list(dict.fromkeys([*wanted, *self.key]))
+        empty = self.schema.empty_table().select(needed)
+        return self._distinct(pa.concat_tables([empty, *self.scan(needed)])).select(wanted)
+
+    def read_shard(
+        self,
+        path: Path,
+        columns: Sequence[str] | None = None,
+        row_groups: Sequence[int] | None = None,
+    ) -> pa.Table | None:
+        """Read one shard. Return None if it has gone, or is damaged and has been set aside."""
+        if not (_untouched(path) or self.verify(path)):
+            return None
+        names = list(columns or self.schema.names)
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as shard:
+                groups = range(shard.num_row_groups) if row_groups is None else row_groups
+                rows = shard.read_row_groups(groups, names).select(names)
+            return rows.cast(pa.schema([self.schema.field(name) for name in names]))
+        except (OSError, ValueError, KeyError, pa.ArrowException):
+            if self.verify(path):
+                raise  # The shard is sound, so the fault lies elsewhere.
+            return None
+
+    def verify(self, path: Path) -> bool:
+        """Check every byte of a shard, and set it aside if any is wrong."""
+        try:
+            if is_sound(path):
+                _seal(path)
+                return True
+        except FileNotFoundError:
+            return False
+        notice(f"{path} is damaged, and is set aside. Its rows are restored or made again.")
+        with suppress(OSError):
+            path.rename(path.with_suffix(DAMAGED))
+        return False
+
+    def compact(self, at_least: int = 32) -> None:
+        """Merge each stretch of `at_least` small shards. The new is written before the old go."""
+        stretches: list[list[tuple[Path, int]]] = [[]]
         for path in self.paths():
-            yield pq.ParquetFile(path, page_checksum_verification=True).read(columns)
+            if (size := path.stat().st_size) < _SMALL_BYTES:
+                stretches[-1].append((path, size))
+            else:
+                stretches.append([])
+        for stretch in stretches:
+            group, total = [], 0
+            for path, size in stretch if len(stretch) >= at_least else ():
+                group.append(path)
+                total += size
+                if total >= _MERGED_BYTES or path == stretch[-1][0]:
+                    self._merge(group)
+                    group, total = [], 0
+
+    def _merge(self, paths: list[Path]) -> None:
+        parts = [rows for rows in map(self.read_shard, paths) if rows is not None]
+        if len(parts) > 1:
+            merged = self.write(self._distinct(pa.concat_tables(parts)), in_place_of=paths[0])
+            for path in paths:
+                if path != merged:
+                    path.unlink(missing_ok=True)
+
+    def _distinct(self, rows: pa.Table) -> pa.Table:
+        numbered = rows.select(self.key).append_column("#", pa.array(range(len(rows)), pa.int64()))
+        first = numbered.group_by(list(self.key)).aggregate([("#", "min")])["#_min"]
+        return rows if len(first) == len(rows) else rows.take(first.sort())
+
+
+def is_sound(path: Path) -> bool:
+    """Whether a shard matches its checksum or, if it was named elsewhere, reads to its end."""
+    if name := _NAME.fullmatch(path.name):
+        return file_sha256(path).startswith(name[2])
+    data = pa.BufferReader(path.read_bytes())
+    try:
+        pq.ParquetFile(data, page_checksum_verification=True).read()
+    except (OSError, ValueError, pa.ArrowException):
+        return False
+    return True
+
+
+def _sealed_time(path: Path) -> int | None:
+    """An even second, which every file system can hold, and earlier than any later write."""
+    name = _NAME.fullmatch(path.name)
+    return int(name[1]) // 2_000_000_000 * 2 - 2 if name else None
+
+
+def _seal(path: Path) -> None:
+    if (moment := _sealed_time(path)) is not None:
+        with suppress(OSError):
+            os.utime(path, (moment, moment))
+
+
+def _untouched(path: Path) -> bool:
+    try:
+        return path.stat().st_mtime == _sealed_time(path)
+    except FileNotFoundError:
+        return False

@@ -5,11 +5,15 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
 from ..errors import CutlineError, UsageError
 from .atomic import write_text
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 FORMAT_VERSION = 1
 
@@ -28,7 +32,12 @@ class Workspace:
         if workspace.root.exists() and not workspace.root.is_dir():
             raise UsageError(f"{workspace.root} is a file. Name a folder as the workspace.")
         if workspace.marker.exists():
-            version = json.loads(workspace.marker.read_text(encoding="utf-8"))["format"]
+            try:
+                version = int(json.loads(workspace.marker.read_bytes())["format"])
+            except (ValueError, TypeError, KeyError):
+                raise CutlineError(
+                    f"{workspace.marker} is damaged. Delete it, and the next run writes it again."
+                ) from None
             if version > FORMAT_VERSION:
                 raise CutlineError(
                     f"{workspace.root} has format version {version}, and this Cutline reads up to "
@@ -53,6 +62,24 @@ class Workspace:
     @property
     def models(self) -> Path:
         return self.root / "models"
+
+    @property
+    def tables(self) -> Path:
+        return self.root / "tables"
+
+    @property
+    def vectors(self) -> Path:
+        return self.root / "vectors"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "results.duckdb"
+
+    def lock(self, name: str) -> "BaseFileLock":
+        """Return a lock between processes, which the system releases if its holder dies."""
+        from filelock import FileLock
+
+        return FileLock(self.root / "locks" / f"{name}.lock")
 
 
 def check_name(kind: str, name: str) -> str:

@@ -1,0 +1,67 @@
+"""The `cutline` command. Each command imports what it needs when it runs, so help is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import CutlineError
+from ..progress import notice
+from . import caption, describe, evaluate, export, memory, train, train_nic, workspace
+
+app = typer.Typer(
+    help="Caption image archives in bulk, benchmark captioners, and query the results in SQL.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_training = typer.Typer()
+_training.add_typer(train.app)
+_training.add_typer(train_nic.app)
+
+for _commands in (caption, describe, evaluate, export, workspace):
+    app.add_typer(_commands.app)
+app.add_typer(memory.app, name="memory", help="Build and list memories.", no_args_is_help=True)
+app.add_typer(_training, name="train", help="Train a captioner's model.", no_args_is_help=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"cutline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Return 0 if all was done, 1 failed, 2 wrong call, 3 some inputs failed."""
+    try:
+        app(arguments, prog_name="cutline")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except CutlineError as error:
+        notice(f"Error: {error}")
+        return error.exit_status
+    except OSError as error:
+        if error.errno is None:
+            raise
+        where = f"{error.filename}: " if error.filename else ""
+        notice(f"Error: {where}{os.strerror(error.errno)}.")
+        return 1
+    return 0
+
+
+def main() -> None:
+    sys.exit(run())

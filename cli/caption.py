@@ -1,0 +1,5 @@
+"""`cutline caption`, `schedule` and `import-vectors`."""
+
+import typer
+
+app = typer.Typer()

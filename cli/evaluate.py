@@ -1,0 +1,5 @@
+"""`cutline score`, `benchmark`, `compare` and `report`."""
+
+import typer
+
+app = typer.Typer()

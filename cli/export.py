@@ -1,0 +1,5 @@
+"""`cutline export` and `cutline search`."""
+
+import typer
+
+app = typer.Typer()

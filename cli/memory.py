@@ -1,0 +1,5 @@
+"""`cutline memory`: build and list memories."""
+
+import typer
+
+app = typer.Typer()

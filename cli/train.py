@@ -1,0 +1,5 @@
+"""`cutline train cbart` and `cutline train invlm`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`cutline train nic`."""
+
+import typer
+
+app = typer.Typer()

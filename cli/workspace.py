@@ -1,0 +1,5 @@
+"""`cutline sql` and `cutline doctor`."""
+
+import typer
+
+app = typer.Typer()

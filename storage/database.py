@@ -1,0 +1,207 @@
+"""SQL over a workspace.
+
+`results.duckdb` is a copy of the shards, brought up to date before it is read. While another
+program holds it, or where it cannot be written, the same views are laid over the shards instead.
+Either way `raw.NAME` has every row and the name of its shard, and `stored.NAME` each key once.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from duckdb import DuckDBPyConnection as Connection
+
+from ..errors import CutlineError
+from ..hashing import digest, file_sha256
+from .shards import DAMAGED, ShardStore
+from .tables import Table, declared_tables, declared_views
+from .workspace import Workspace
+
+_LOAD_BYTES = 256 << 20
+_Shards = dict[str, tuple[Table, ShardStore, Path]]
+
+
+@contextmanager
+def connect(workspace: Workspace) -> Iterator[Connection]:
+    """Yield a connection that sees every finished shard. It is for reading; close it soon."""
+    connection = _open_current(workspace)
+    if connection is None and refresh(workspace):
+        connection = _open_current(workspace)
+    with connection or _over_shards(workspace) as opened:
+        yield opened
+
+
+def query(workspace: Workspace, sql: str, parameters: Sequence[object] = ()) -> pa.Table:
+    """Run one query, with `?` for each parameter."""
+    with connect(workspace) as connection:
+        return connection.sql(sql, params=list(parameters)).to_arrow_table()
+
+
+def refresh(workspace: Workspace, rebuild: bool = False) -> bool:
+    """Load new shards into `results.duckdb`. Return False, and raise nothing, if it is blocked."""
+    if not workspace.marker.exists():
+        return False
+    try:
+        with workspace.lock("database").acquire(timeout=0):
+            try:
+                _load(workspace, rebuild)
+            except duckdb.Error as error:
+                if not _is_damage(error):
+                    raise
+                for suffix in ("", ".wal"):
+                    Path(f"{workspace.database}{suffix}").unlink(missing_ok=True)
+                _load(workspace, rebuild)
+    except (duckdb.Error, OSError, CutlineError):
+        return False
+    return True
+
+
+def _open(target: Path | str, read_only: bool = False) -> Connection:
+    connection = duckdb.connect(target, read_only, {"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def _is_damage(error: duckdb.Error) -> bool:
+    signs = ("not a valid duckdb", "corrupt", "could not read", "version number", "replaying wal")
+    return isinstance(error, duckdb.SerializationException) or any(
+        sign in str(error).lower() for sign in signs
+    )
+
+
+def _layout() -> str:
+    """A hash of every table's and view's definition. The copy is made afresh when it changes."""
+    tables = [
+        (t.name, str(t.schema), t.key, t.bundled and file_sha256(t.bundled))
+        for t in declared_tables()
+    ]
+    return digest([tables, declared_views()])
+
+
+def _shards(workspace: Workspace) -> _Shards:
+    return {
+        f"{table.name}/{path.relative_to(workspace.tables / table.name)}": (table, store, path)
+        for table in declared_tables()
+        for store in table.stores(workspace)
+        for path in store.paths()
+    }
+
+
+def _loaded(connection: Connection) -> set[str] | None:
+    """Name the shards in the copy, or return None if it has another layout, or none."""
+    with suppress(duckdb.CatalogException):
+        if connection.execute("FROM raw.layout").fetchall() == [(_layout(),)]:
+            return {name for (name,) in connection.execute("FROM raw.shards").fetchall()}
+    return None
+
+
+def _open_current(workspace: Workspace) -> Connection | None:
+    try:
+        connection = _open(workspace.database, read_only=True)
+    except duckdb.Error:
+        return None
+    with suppress(duckdb.Error):
+        if _loaded(connection) == _shards(workspace).keys():
+            return connection
+    connection.close()
+    return None
+
+
+def _load(workspace: Workspace, rebuild: bool) -> None:
+    with _open(workspace.database) as connection:
+        loaded = _loaded(connection)
+        shards = _shards(workspace)
+        if loaded and _restore(connection, workspace, loaded - shards.keys()):
+            shards = _shards(workspace)
+        connection.begin()
+        if loaded is None or rebuild:
+            loaded = set()
+            _define(connection, None)
+            connection.execute("CREATE TABLE raw.layout AS SELECT ? AS digest", [_layout()])
+            connection.execute("CREATE TABLE raw.shards (name VARCHAR)")
+        for table in declared_tables():
+            if gone := [n for n in loaded - shards.keys() if n.startswith(f"{table.name}/")]:
+                _unload(connection, table, gone)
+            new = {n: s for n, s in shards.items() if s[0] is table and n not in loaded}
+            _insert(connection, table, new)
+        connection.commit()
+
+
+def _restore(connection: Connection, workspace: Workspace, gone: set[str]) -> bool:
+    """Write damaged shards again from the rows that the copy still has."""
+    tables = {table.name: table for table in declared_tables()}
+    damaged = [name for name in gone if (workspace.tables / name).with_suffix(DAMAGED).exists()]
+    for name in damaged:
+        table, path = tables[name.partition("/")[0]], workspace.tables / name
+        found = connection.sql(f"FROM raw.{table.name} WHERE shard = ?", params=[name])
+        ShardStore(path.parent, table.schema, table.key).write(found.to_arrow_table(), path)
+        path.with_suffix(DAMAGED).unlink()
+    return bool(damaged)
+
+
+def _unload(connection: Connection, table: Table, names: list[str]) -> None:
+    for target, column in ((table.name, "shard"), ("shards", "name")):
+        connection.execute(f"DELETE FROM raw.{target} WHERE {column} IN (FROM unnest(?))", [names])
+
+
+def _insert(connection: Connection, table: Table, shards: _Shards) -> None:
+    """Go through Arrow, which checks each page's checksum, in batches of bounded size."""
+    batch: dict[str, pa.Table] = {}
+    size = 0
+    for number, (name, (_, store, path)) in enumerate(shards.items(), 1):
+        if (rows := store.read_shard(path)) is not None:
+            batch[name] = rows.append_column("shard", pa.repeat(name, len(rows)))
+            size += batch[name].nbytes
+        if batch and (size > _LOAD_BYTES or number == len(shards)):
+            connection.register("batch", pa.concat_tables(batch.values()))
+            connection.execute(f"INSERT INTO raw.{table.name} FROM batch")
+            connection.execute("INSERT INTO raw.shards FROM unnest(?)", [list(batch)])
+            batch, size = {}, 0
+
+
+def _over_shards(workspace: Workspace) -> Connection:
+    connection = _open(":memory:")
+    _define(connection, _shards(workspace))
+    return connection
+
+
+def _define(connection: Connection, shards: _Shards | None) -> None:
+    """Create the tables and views: empty, or reading from `shards` where they lie."""
+    for schema in ("stored", "raw"):
+        connection.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}")
+    for table in declared_tables():
+        raw = f"raw.{table.name}"
+        if paths := [_quoted(path) for t, _, path in (shards or {}).values() if t is table]:
+            source = (
+                f"read_parquet([{', '.join(paths)}], filename='shard', hive_partitioning=false)"
+            )
+            connection.execute(f"CREATE VIEW {raw} AS FROM {source}")
+        else:
+            connection.register("first_rows", _bundled_rows(table))
+            connection.execute(f"CREATE TABLE {raw} AS SELECT *, '' AS shard FROM first_rows")
+        key = ", ".join(f'"{column}"' for column in table.key)
+        connection.execute(
+            f"CREATE VIEW stored.{table.name} AS SELECT * EXCLUDE shard FROM {raw} "
+            f"QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY shard) = 1"
+        )
+    for views in declared_views():
+        connection.execute(views)
+
+
+def _bundled_rows(table: Table) -> pa.Table:
+    if table.bundled is None:
+        return table.schema.empty_table()
+    from pyarrow import csv
+
+    options = csv.ConvertOptions(
+        column_types=table.schema, include_columns=table.schema.names, strings_can_be_null=True
+    )
+    return csv.read_csv(table.bundled, convert_options=options)
+
+
+def _quoted(path: Path) -> str:
+    """A view takes no parameters, and DuckDB reads a file name as a pattern."""
+    literal = "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path))
+    return "'" + literal.replace("'", "''") + "'"

@@ -1,0 +1,96 @@
+"""Image vectors, stored once for each encoder and image."""
+
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..encoders.spec import EncoderSpec
+from ..encoders.vectors import AGREEMENT, Vectors, normalise, quantise
+from .keys import KeyIndex
+from .shards import ShardStore
+from .workspace import Workspace
+
+VECTORS = pa.schema([("sha256", pa.string()), ("embedding", pa.binary())])  # int8
+_GROUP_ROWS = 1024
+
+
+def vector_shards(folder: Path) -> ShardStore:
+    return ShardStore(folder, VECTORS, ("sha256",), _GROUP_ROWS)
+
+
+class VectorStore:
+    """One folder of vectors. Keep an instance: it remembers where each vector lies."""
+
+    def __init__(self, folder: Path) -> None:
+        self.shards = vector_shards(folder)
+        self.index = KeyIndex(self.shards)
+
+    @classmethod
+    def of(cls, workspace: Workspace, encoder: EncoderSpec) -> "VectorStore":
+        return cls(workspace.vectors / encoder.recipe)
+
+    def add(self, sha256: Sequence[str], vectors: NDArray[np.generic]) -> None:
+        """Store vectors. They will be read back as `normalise(quantise(vectors))`."""
+        if len(sha256):
+            embedding = [row.tobytes() for row in quantise(vectors)]
+            self.shards.write(pa.table([list(sha256), embedding], schema=VECTORS))
+
+    def get(self, sha256: Iterable[str]) -> dict[str, Vectors]:
+        """Return the unit vectors of those images that have one."""
+        found: dict[str, Vectors] = {}
+        wanted = set(sha256)
+        while True:
+            self.index.refresh()
+            places = sorted((*self.index[key], key) for key in wanted if key in self.index)
+            for (path, group), members in groupby(places, lambda p: (p[0], p[1] // _GROUP_ROWS)):
+                if (rows := self.shards.read_shard(path, ["embedding"], [group])) is None:
+                    self.index.forget(path)
+                    break
+                for _, row, key in members:
+                    data = rows["embedding"][row % _GROUP_ROWS].as_py()
+                    found[key] = normalise(np.frombuffer(data, np.int8))
+            else:
+                return found
+            wanted -= found.keys()
+
+    def scan(self) -> Iterator[tuple[list[str], Vectors]]:
+        """Yield every hash and unit vector, a shard at a time. A hash may come twice."""
+        for rows in self.shards.scan():
+            flat = np.frombuffer(b"".join(rows["embedding"].to_pylist()), np.int8)
+            yield rows["sha256"].to_pylist(), normalise(flat.reshape(len(rows), -1))
+
+    def offer(self, batches: Iterable[tuple[Sequence[str], NDArray[np.generic]]]) -> "VectorStore":
+        """Hold vectors made elsewhere apart, until `settle` has checked some of them."""
+        staging = VectorStore(self.shards.folder / "offers" / f".{uuid.uuid4().hex}.tmp")
+        target = staging.shards.folder.with_name(uuid.uuid4().hex)
+        staging.shards.folder.mkdir(parents=True)
+        try:
+            for sha256, vectors in batches:
+                staging.add(sha256, vectors)
+            return VectorStore(staging.shards.folder.rename(target))
+        finally:
+            shutil.rmtree(staging.shards.folder, ignore_errors=True)
+
+    def offers(self) -> list[Path]:
+        return sorted(self.shards.folder.glob("offers/[!.]*"))
+
+    def settle(self, offer: "VectorStore", sha256: Sequence[str], fresh: Vectors) -> bool:
+        """Take in a whole offer if it agrees with a fresh sample, and discard it if not."""
+        claimed = offer.get(sha256)
+        agrees = all(
+            key not in claimed  # Another worker has just settled it.
+            or (claimed[key].shape == vector.shape and claimed[key] @ vector >= AGREEMENT)
+            for key, vector in zip(sha256, fresh, strict=True)
+        )
+        if agrees and claimed:
+            for rows in offer.shards.scan():
+                self.shards.write(rows)
+        shutil.rmtree(offer.shards.folder, ignore_errors=True)
+        self.index.refresh()
+        return agrees

@@ -1,0 +1,83 @@
+"""Fixtures for every test: scratch homes, one Prefect server, and the command line."""
+
+import json
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import cutline.tasks.runtime
+from cutline.storage.workspace import Workspace
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Keep the tests away from the developer's own Prefect server and history."""
+    for name in [name for name in os.environ if name.startswith("PREFECT_API_")]:
+        del os.environ[name]
+    home = os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="cutline-prefect-")
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    cutline.tasks.runtime.RETRY_DELAYS = (0.0, 0.0)
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path_factory, monkeypatch) -> Workspace:
+    """A workspace that does not exist yet, and is the test's $CUTLINE_HOME."""
+    monkeypatch.setenv("CUTLINE_HOME", str(tmp_path_factory.mktemp("home") / "workspace"))
+    return Workspace.open()
+
+
+@pytest.fixture(scope="session")
+def prefect_env() -> dict[str, str]:
+    """Variables that point a subprocess at the one server, which the first flow starts."""
+    from cutline.flows.server import local_server
+
+    server = local_server(False)
+    return {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": server.auth}
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the data sets in ../shared/data")
+    return SHARED_DATA
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command in this process: `cli("sql", "SELECT 1").out`."""
+    from cutline.cli.app import run
+
+    def invoke(*arguments) -> Outcome:
+        capfd.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Outcome(status, *capfd.readouterr())
+
+    return invoke
+
+
+@pytest.fixture
+def sql(cli):
+    """Return a query's rows as dictionaries, through `cutline sql`."""
+    return lambda query: cli("sql", query, "--format", "json").json()
