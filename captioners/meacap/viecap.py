@@ -144,8 +144,8 @@ def load_viecap(path: Path, device: str = "cpu", precision: str = "float32") -> 
         mapper, gpt = Mapper(_under("mapping_network.", weights)), _gpt2(_under("gpt.", weights))
     except (KeyError, TypeError, RuntimeError, AttributeError) as error:
         raise UsageError(
-            f"{path} is no ViECap checkpoint, which holds `gpt.*` and `mapping_network.*` weights.\n"
-            "Name a released one, such as coco_prefix-0014.pt, or a model from `cutline train invlm`."
+            f"{path} is no ViECap checkpoint, with `gpt.*` and `mapping_network.*` weights.\n"
+            "Name one such as coco_prefix-0014.pt, or a model from `cutline train invlm`."
         ) from error
     dtype = getattr(torch, precision)
     tokenizer = _tokenizer(path.parent)

@@ -1,0 +1,97 @@
+"""Captioned photos -> image vectors -> a trained NIC model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..captioners.nic.vocabulary import Vocabulary
+from ..configs.load import load_settings
+from ..configs.nic_training import NicTraining
+from ..encoders.devices import resolve_device
+from ..encoders.spec import EncoderSpec, encoder_spec
+from ..formats.datasets import Dataset
+from ..hashing import digest
+from ..storage.models import ModelCard, checkpoint_path, model_folder, read_card
+from ..storage.workspace import Workspace, check_name
+from ..tasks.runtime import task
+from .nic_photos import embed, hold_out_photos, open_split, validation_split
+from .runtime import flow, publish_summary
+
+VERSION = 1
+"""Raised whenever a change to the network or to its training alters the weights."""
+
+_MOST_VALIDATION_PHOTOS = 1000
+
+
+@dataclass(frozen=True)
+class TrainedNic:
+    folder: Path
+    card: ModelCard
+    reused: bool
+    unreadable: int
+    """How many photos were left out because they could not be read."""
+
+
+def train_nic(
+    name: str,
+    dataset: str | Path,
+    *,
+    split: str = "train",
+    images: str | Path | None = None,
+    encoder: str | None = None,
+    config: str | Path | None = None,
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    workspace: str | Path | None = None,
+) -> TrainedNic:
+    """Train NIC on a data set or on captioned photos, unless `name` is already that model."""
+    home = Workspace.open(workspace)
+    target = model_folder(home, "nic", check_name("model", name))
+    settings = load_settings(NicTraining, config, overrides, **{"encoder.name": encoder})
+    resolve_device(settings.fit.device)
+    training = open_split(dataset, split, images)
+    Vocabulary.of(
+        (text for photo in training.photos for text in photo.captions), settings.min_count
+    )
+    if validation := validation_split(training, dataset):
+        validation = validation.only(p.name for p in validation.photos[:_MOST_VALIDATION_PHOTOS])
+    # The card must find a local encoder again from any working directory.
+    if (local := Path(settings.encoder.name).expanduser()).is_dir():
+        settings = replace(settings, encoder=replace(settings.encoder, name=str(local.absolute())))
+    spec = encoder_spec(settings.encoder.name, settings.encoder.precision, settings.run.device)
+    return _train(target, training, validation, spec, settings, home.create())
+
+
+@flow("train-nic")
+def _train(
+    target: Path,
+    dataset: Dataset,
+    held_out: Dataset | None,
+    encoder: EncoderSpec,
+    settings: NicTraining,
+    workspace: Workspace,
+) -> TrainedNic:
+    """Embed the photos that have no vector yet, then fit the LSTM."""
+    sets = [embed(part, encoder, workspace, settings.run) for part in (dataset, held_out) if part]
+    training, validation = [s.photos for s in sets] if held_out else hold_out_photos(sets[0].photos)
+    shaping = [VERSION, settings.min_count, asdict(settings.network)]
+    shaping += [asdict(replace(settings.fit, device="")), encoder.ingredients]
+    recipe = digest([shaping, training.fingerprint, validation.fingerprint])
+    unreadable = sum(part.unreadable for part in sets)
+    if (card := read_card(target)) and card.recipe == recipe:
+        return TrainedNic(target, card, True, unreadable)
+
+    from ..training.nic import fit_nic
+
+    card = task(fit_nic)(
+        training,
+        validation,
+        settings,
+        target=target,
+        checkpoint=checkpoint_path(workspace, "nic", recipe),
+        recipe=recipe,
+        sources=[f"{dataset.name}:{dataset.split}"],
+    )
+    summary = f"NIC `{target.name}`: validation perplexity {card.details['perplexity']:.2f}."
+    publish_summary("train-nic", summary)
+    return TrainedNic(target, card, False, unreadable)
