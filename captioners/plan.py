@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..configs.settings import Settings
+from ..encoders.devices import resolve_device, resolve_precision
 from ..encoders.hub import locate
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..errors import UsageError
@@ -58,6 +59,9 @@ def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
         "models": revisions,
         **{name: asdict(getattr(settings, name)) for name in registration.sections},
     }
+    if registration.pictures:
+        device = resolve_device(settings.run.device)
+        ingredients["precision"] = resolve_precision(settings.encoder.precision, device)
     if "concepts" in registration.sections:
         parser = settings.concepts.parser
         ingredients["parser"] = (

@@ -26,12 +26,13 @@ class Registration:
     """Raised whenever a change to the algorithm alters captions."""
 
 
-_REFINING = ("retrieval", "concepts", "fusion", "cbart")
-_INVERTING = ("retrieval", "concepts", "consensus", "invlm")
+_RETRIEVING = ("retrieval", "consensus")
+_REFINING = (*_RETRIEVING, "concepts", "fusion", "cbart")
+_INVERTING = (*_RETRIEVING, "concepts", "invlm")
 
 BUILT_IN = {
-    "retrieval": Registration(".retrieval:Retrieval", ("retrieval",), memory=True),
-    "consensus": Registration(".consensus:Consensus", ("retrieval", "consensus"), memory=True),
+    "retrieval": Registration(".retrieval:Retrieval", _RETRIEVING, memory=True),
+    "consensus": Registration(".consensus:Consensus", _RETRIEVING, memory=True),
     "meacap-tf": Registration(
         ".meacap.tf:load", (*_REFINING, "tf"), True, "cbart", "facebook/bart-base"
     ),

@@ -1,5 +1,45 @@
 """`cutline memory`: build and list memories."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from .options import ColumnOption, ConfigOption, SetOption, WorkspaceOption
+
 app = typer.Typer()
+
+
+@app.command()
+def build(
+    name: Annotated[str, typer.Argument(help="The memory to make, or to add to.")],
+    sources: Annotated[list[Path], typer.Argument(help="Text, CSV, JSON or Parquet files.")],
+    column: ColumnOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Embed sentences into a memory, and index it. Only new sentences are embedded.
+
+    Example: cutline memory build mine catalogue.csv --column description
+    """
+    from ..flows.memory import build_memory
+
+    print(build_memory(name, sources, column, workspace, config, overrides or ()))
+
+
+@app.command("list")
+def list_(workspace: WorkspaceOption = None) -> None:
+    """List the memories, with their sizes and encoders.
+
+    Example: cutline memory list
+    """
+    from ..storage.memories import list_memories
+    from ..storage.workspace import Workspace
+
+    memories = list_memories(Workspace.open(workspace))
+    width = max(len(memory.name) for memory in memories)
+    for memory in memories:
+        manifest = memory.manifest
+        size = f"{manifest.sentences:,} sentences" if manifest.fingerprint else "unfinished"
+        print(f"{memory.name:<{width}}  {size:>19}  {manifest.encoder}")

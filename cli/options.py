@@ -17,3 +17,6 @@ ConfigOption = Annotated[
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
 ]
+ColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")
+]

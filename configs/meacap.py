@@ -13,8 +13,9 @@ class RetrievalSettings(Section):
 
 @dataclass(frozen=True)
 class ConsensusSettings(Section):
-    neighbours: int = bounded(48, ge=1, le=1024)
+    neighbours: int = bounded(64, ge=1, le=1024)
     temperature: float = bounded(0.02, gt=0)
+    own_vote: float = bounded(0.2, ge=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class ConceptSettings(Section):
     enabled: bool = True
     parser: str = "builtin"
     retrieved: int = bounded(9, ge=1, le=256)
+    temperature: float | None = bounded(None, gt=0)
     similarity: float = bounded(0.55, ge=0, le=1)
     min_share: float = bounded(0.5, ge=0, le=1)
     min_count: int | None = bounded(None, ge=1)
@@ -61,8 +63,13 @@ class TrainingFreeSettings(Section):
 class InvLMSettings(Section):
     beams: int = bounded(5, ge=1, le=64)
     max_tokens: int = bounded(28, ge=2, le=64)
+    length_penalty: float = bounded(1.0, ge=0)
+    neighbours: int = bounded(64, ge=1, le=1024)
+    temperature: float = bounded(0.01, gt=0)
+    image_weight: float = bounded(1.0, ge=0)
 
 
 @dataclass(frozen=True)
 class PlusSettings(Section):
     beams: int = bounded(16, ge=1, le=64)
+    retrieved: int = bounded(8, ge=0, le=1024)

@@ -17,5 +17,5 @@ class Section:
 
 
 def bounded(default: T, **bounds: float) -> T:
-    """Declare a default with pydantic's bounds: `ge`, `gt`, `le` or `lt`."""
+    """Declare a default with pydantic's bounds: `ge`, `gt`, `le`, `lt` or `multiple_of`."""
     return field(default=default, metadata=bounds)

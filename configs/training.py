@@ -1,9 +1,10 @@
-"""Settings of the training loop."""
+"""Settings of the training loop, and of the text-only models that it trains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .section import Section, bounded
+from .settings import EncoderSettings
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,43 @@ class FitSettings(Section):
     """`auto` is bfloat16 where the hardware has it."""
     seed: int = bounded(0, ge=0, lt=2**31)
     device: str = "auto"
+
+
+@dataclass(frozen=True)
+class ParserTraining(Section):
+    fit: FitSettings = FitSettings(
+        epochs=5, optimizer="adamw", learning_rate=4e-3, validations=5, precision="float32"
+    )
+    word_vectors: str = EncoderSettings.sentences
+    """The model whose word embeddings, made small, let the parser place words it never saw."""
+    int8: bool = False
+
+
+@dataclass(frozen=True)
+class NetworkTraining(Section):
+    """The shape of a new network. One that goes on from a checkpoint keeps that one's shape."""
+
+    vocabulary: int = bounded(4000, ge=300, le=60_000)
+    width: int = bounded(256, ge=32, le=2048, multiple_of=32)
+    dropout: float = bounded(0.1, ge=0, lt=1)
+    parser: str = "builtin"
+    int8: bool = False
+
+
+@dataclass(frozen=True)
+class CbartTraining(NetworkTraining):
+    fit: FitSettings = FitSettings(epochs=8, batch_size=256, learning_rate=2e-3)
+    layers: int = bounded(3, ge=1, le=24)
+    dropout: float = bounded(0.0, ge=0, lt=1)
+    examples: Literal["trajectory", "paper"] = "trajectory"
+
+
+@dataclass(frozen=True)
+class InvLMTraining(NetworkTraining):
+    fit: FitSettings = FitSettings(epochs=6, batch_size=160, weight_decay=0.1)
+    encoder: EncoderSettings = field(default_factory=EncoderSettings)
+    layers: int = bounded(4, ge=1, le=24)
+    noise: float = bounded(0.04, ge=0)
+    keep_concept: float = bounded(0.6, ge=0, le=1)
+    made_up_words: float = bounded(0.08, ge=0, le=1)
+    """The share of examples in which a concept becomes a made-up word, to teach copying."""

@@ -10,6 +10,11 @@ SMALL_WORDS = ARTICLES | {
     *("and", "of", "in", "on", "with", "at", "to", "is", "are", "for", "by", "while"),
     *("his", "her", "their", "its"),
 }
+DANGLING = SMALL_WORDS | {
+    *("as", "from", "into", "onto", "or", "that", "has", "have", "who", "near", "next"),
+    *("beside", "toward", "towards", "against", "wearing", "holding", "some", "very"),
+}
+"""Words that no caption ends on. The guards use them; the measured rule keeps to the small words."""
 _LINKS = frozenset({"and", "with", "on", "in"})
 
 
@@ -34,3 +39,17 @@ def is_disfluent(caption: str) -> bool:
     """Whether a caption stutters or ends on a small word."""
     tokens = words(caption)
     return stutters(tokens) or (bool(tokens) and tokens[-1] in SMALL_WORDS)
+
+
+def is_unfinished(text: str) -> bool:
+    """Whether a sentence is empty or ends on a word that calls for more."""
+    tokens = words(text)
+    return not tokens or tokens[-1] in DANGLING
+
+
+def trim_ending(text: str) -> str:
+    """Drop the words that leave a sentence hanging."""
+    kept = text.split()
+    while kept and is_unfinished(kept[-1]):
+        kept.pop()
+    return " ".join(kept)

@@ -31,6 +31,12 @@ class ModelCard:
     sources: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
 
+    def summary(self, name: str) -> str:
+        return (
+            f"The {self.kind} model {name} has a validation loss of {self.validation_loss:.4f}, "
+            f"after {self.examples:,} examples."
+        )
+
 
 def model_folder(workspace: Workspace, kind: str, name: str) -> Path:
     """Return where the workspace keeps a model of this name, whether or not it exists."""

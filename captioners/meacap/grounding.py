@@ -1,0 +1,81 @@
+"""The first half of every MeaCap captioner: retrieve sentences, and filter them into concepts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...encoders.texts import load_sentence_encoder, load_text_encoder
+from ...encoders.vectors import Vectors
+from ...language.parsers import load_parser
+from ...language.words import as_caption, restore_case
+from ...memory.agreement import Agreement
+from ...memory.search import Memory, Neighbours
+from ..base import Caption, Evidence, Scored
+from ..plan import Plan
+from .concepts import ConceptFinder, Concepts
+
+_REMEMBERED = 100_000
+_ALTERNATIVES = 8
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """What is known about one image before its caption is written."""
+
+    image: Vectors
+    neighbours: Neighbours
+    concepts: Concepts
+
+
+class Grounding:
+    def __init__(self, plan: Plan, at_least: int = 0) -> None:
+        assert plan.encoder is not None
+        settings, self._spec = plan.settings, plan.encoder
+        self._sentence_encoder = settings.encoder.sentences
+        self._remembered: dict[str, Vectors] = {}
+        self.device = self._spec.device
+        self.memory = Memory.open(plan.memories, settings.retrieval.memory_size)
+        self.agreement = Agreement(self.memory, settings.consensus)
+        self.retrieved = settings.concepts.retrieved
+        self._count = max(self.retrieved, self.agreement.neighbours, at_least)
+        parser = load_parser(settings.concepts.parser, self.device)
+        self._finder = ConceptFinder(
+            settings.concepts, parser, self.remembered_meanings, self.looks
+        )
+
+    def ground(self, images: Vectors) -> list[Grounds]:
+        neighbours = self.memory.retrieve_quotable(images, self._count)
+        return list(map(Grounds, images, neighbours, self._finder.find(images, neighbours)))
+
+    def finish(self, text: str, grounds: Grounds, alternatives: Sequence[Scored] = ()) -> Caption:
+        """Write a sentence out as a caption, with its confidence and evidence."""
+        neighbours, concepts = grounds.neighbours, grounds.concepts
+        evidence = Evidence(
+            neighbours.evidence(self.retrieved),
+            concepts.triplets,
+            concepts.phrases,
+            tuple(alternatives[:_ALTERNATIVES]),
+        )
+        written = as_caption(restore_case(text, neighbours.texts))
+        return Caption(written, self.agreement.confidence(text, neighbours), evidence)
+
+    def looks(self, texts: Sequence[str]) -> Vectors:
+        """Embed with the image-text encoder, which is loaded only if this is called."""
+        return load_text_encoder(self._spec).embed(texts)
+
+    def meanings(self, texts: Sequence[str]) -> Vectors:
+        """Embed with Sentence-BERT."""
+        spec = self._spec
+        return load_sentence_encoder(self._sentence_encoder, spec.device, spec.precision).embed(
+            texts
+        )
+
+    def remembered_meanings(self, texts: Sequence[str]) -> Vectors:
+        """Like `meanings`, for texts that recur between images: nodes and memory sentences."""
+        if len(self._remembered) > _REMEMBERED:
+            self._remembered = {}
+        known = self._remembered
+        if new := sorted({text for text in texts if text not in known}):
+            known.update(zip(new, self.meanings(new), strict=True))
+        return np.stack([known[text] for text in texts])

@@ -1,0 +1,119 @@
+"""`meacap-invlm`: the concepts prompt a decoder that inverts the text encoder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ...configs.meacap import InvLMSettings
+from ...encoders.centre import image_centre
+from ...encoders.spec import EncoderSpec
+from ...encoders.vectors import Vectors, normalise
+from ...language.fluency import is_disfluent, is_unfinished
+from ...language.subwords import END, Subwords
+from ...language.words import pieces, words
+from ...memory.agreement import quotable
+from ..base import Caption, ImageBatch, Scored
+from ..plan import Plan
+from ..search import beam_search
+from .decoder import Decoder, DecoderStepper, encode_prompt
+from .grounding import Grounding, Grounds
+from .guards import FluencyGuard
+
+
+class Inverter(Protocol):
+    def propose(self, grounds: Sequence[Grounds], beams: int) -> list[list[Scored]]:
+        """Return each image's n-best list, scored by mean log-probability."""
+        ...
+
+
+class OwnInverter:
+    """Our own decoder, which `cutline train invlm` makes."""
+
+    def __init__(self, folder: Path, spec: EncoderSpec, settings: InvLMSettings) -> None:
+        self._model, self._subwords = Decoder.load(folder), Subwords.load(folder)
+        self._text_centre = self._model.text_mean.numpy()
+        self._image_centre = image_centre(spec)
+        self._model.to(spec.device)
+        self._guard = FluencyGuard(self._subwords, spec.device)
+        self._device = spec.device
+        self._settings = settings
+
+    @torch.inference_mode()
+    def propose(self, grounds: Sequence[Grounds], beams: int) -> list[list[Scored]]:
+        vectors = torch.from_numpy(np.stack([self._as_text_vector(one) for one in grounds]))
+        phrases = [[pieces(phrase) for phrase in one.concepts.phrases] for one in grounds]
+        prompts = [encode_prompt(self._subwords, found) for found in phrases]
+        penalty = self._settings.length_penalty
+        searched = beam_search(
+            DecoderStepper(self._model, vectors.to(self._device), prompts),
+            beams=beams,
+            max_tokens=self._settings.max_tokens,
+            stop=END,
+            length_penalty=penalty,
+            logit_filter=self._guard,
+        )
+        proposals = []
+        for one, found in zip(grounds, searched, strict=True):
+            attested = set(words(" ".join(one.neighbours.texts)))
+            decoded = (
+                Scored(self._subwords.decode(h.tokens), round(h.score(penalty), 4)) for h in found
+            )
+            proposals.append([s for s in decoded if self._well_spelled(s.text, attested)])
+        return proposals
+
+    def _as_text_vector(self, grounds: Grounds) -> Vectors:
+        """Cross the gap between images and text: the image, plus its projection onto the memory."""
+        settings = self._settings
+        nearest = grounds.neighbours.top(settings.neighbours)
+        projection = normalise(nearest.weights(settings.temperature) @ nearest.vectors)
+        own = normalise(grounds.image - self._image_centre)
+        return normalise(settings.image_weight * own + normalise(projection - self._text_centre))
+
+    def _well_spelled(self, text: str, attested: set[str]) -> bool:
+        """A word put together from pieces may be invented, unless the memory has it too."""
+        return all(word in attested or len(self._subwords.word(word)) == 1 for word in words(text))
+
+
+class ViecapInverter:
+    """The decoder that ViECap's authors released, which reads the image's vector as it is."""
+
+    def __init__(self, path: Path, spec: EncoderSpec, settings: InvLMSettings) -> None:
+        from .viecap import load_viecap
+
+        self._model = load_viecap(path, spec.device, spec.precision)
+        self._max_tokens = settings.max_tokens
+
+    def propose(self, grounds: Sequence[Grounds], beams: int) -> list[list[Scored]]:
+        vectors = torch.from_numpy(np.stack([one.image for one in grounds]))
+        concepts = [one.concepts.phrases for one in grounds]
+        return self._model.generate(vectors, concepts, beams, self._max_tokens)
+
+
+class InvLM:
+    def __init__(self, plan: Plan, beams: int) -> None:
+        assert plan.encoder is not None
+        settings, model = plan.settings.invlm, plan.models[0]
+        kind = ViecapInverter if model.is_file() else OwnInverter
+        self._inverter: Inverter = kind(model, plan.encoder, settings)
+        self._grounding = Grounding(plan, settings.neighbours)
+        self._settings = plan.settings
+        self._beams = beams
+
+    def caption(self, batch: ImageBatch) -> list[Caption]:
+        grounds = self._grounding.ground(batch.vectors)
+        captions = []
+        for one, found in zip(grounds, self._inverter.propose(grounds, self._beams), strict=True):
+            fluent = [s for s in found if not (is_disfluent(s.text) or is_unfinished(s.text))]
+            best, *others = self._rank(fluent, one) or [Scored(quotable(one.neighbours)[0], 0)]
+            captions.append(self._grounding.finish(best.text, one, others))
+        return captions
+
+    def _rank(self, proposals: list[Scored], grounds: Grounds) -> list[Scored]:
+        return proposals
+
+
+def load(plan: Plan) -> InvLM:
+    return InvLM(plan, plan.settings.invlm.beams)

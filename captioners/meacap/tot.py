@@ -1,0 +1,68 @@
+"""`meacap-tot`: concepts grown into a sentence by a CBART that was trained on caption text."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ...errors import UsageError
+from ...language.fluency import is_disfluent
+from ...language.subwords import Subwords
+from ...language.words import words
+from ...memory.agreement import quotable
+from ..base import Caption, ImageBatch
+from ..plan import Plan
+from .cbart import Cbart
+from .fusion import Fusion, Target
+from .grounding import Grounding, Grounds
+from .refine import Refiner
+
+
+class Writer(Protocol):
+    def write(
+        self, prefix: str, concepts: Sequence[Sequence[str]], targets: Sequence[Target]
+    ) -> list[str]: ...
+
+
+class Filling:
+    """MeaCap's pipeline around a language model that fills in between the concepts."""
+
+    def __init__(self, plan: Plan, model: Cbart, prefix: str) -> None:
+        assert plan.encoder is not None
+        self._settings, self._prefix = plan.settings, prefix
+        self._grounding = Grounding(plan)
+        self._fusion = Fusion(plan.settings.fusion, self._grounding, plan.encoder.family)
+        self._writer = self._make_writer(
+            model.to(plan.encoder.device), Subwords.load(plan.models[0])
+        )
+
+    def _make_writer(self, model: Cbart, subwords: Subwords) -> Writer:
+        return Refiner(model, subwords, self._fusion, self._settings.cbart)
+
+    def caption(self, batch: ImageBatch) -> list[Caption]:
+        grounds = self._grounding.ground(batch.vectors)
+        concepts = [one.concepts.phrases for one in grounds]
+        sentences = self._writer.write(self._prefix, concepts, self._fusion.targets(grounds))
+        return [
+            self._grounding.finish(self._or_retrieved(sentence, one), one)
+            for sentence, one in zip(sentences, grounds, strict=True)
+        ]
+
+    def _or_retrieved(self, sentence: str, grounds: Grounds) -> str:
+        """The nearest sentence stands in when there was nothing to grow, or it grew badly."""
+        aimless = self._settings.concepts.enabled and not grounds.concepts.phrases
+        broken = self._settings.cbart.guards and is_disfluent(sentence)
+        return (
+            quotable(grounds.neighbours)[0]
+            if aimless or broken or not words(sentence)
+            else sentence
+        )
+
+
+def load(plan: Plan) -> Filling:
+    model = Cbart.load(plan.models[0])
+    if not model.has_actions:
+        name = plan.model_names[0]
+        raise UsageError(
+            f"{name} is a plain BART, with no copy, replace and insert head. Use it with "
+            f"meacap-tf, or run `cutline train cbart NAME CORPUS --from {name}`."
+        )
+    return Filling(plan, model, prefix="")

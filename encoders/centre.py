@@ -1,0 +1,26 @@
+"""A typical image vector of an encoder, which InvLM subtracts to leave what is particular."""
+
+import json
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from .. import starter
+from .spec import EncoderSpec
+from .vectors import Vectors
+
+
+@cache
+def image_centre(spec: EncoderSpec) -> Vectors:
+    """Return the bundled mean for the default encoder, else the mean of the sample photos.
+
+    It never depends on the photos being captioned, so neither does a caption on its batch.
+    """
+    bundled = json.loads(starter.IMAGE_CENTRE.read_text(encoding="utf-8"))
+    if bundled["encoder"] == spec.name:
+        return np.array(bundled["mean"], np.float32)
+    from .images import ImageEncoder
+
+    pictures = [Image.open(path).convert("RGB") for path in sorted(starter.PHOTOS.glob("*.jpg"))]
+    return np.asarray(ImageEncoder(spec).embed(pictures).mean(axis=0))

@@ -1,0 +1,98 @@
+"""Builds a memory: corpus -> Parquet shards of vectors -> FAISS index."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..configs.load import load_settings
+from ..configs.settings import Settings
+from ..encoders.hub import locate
+from ..encoders.spec import EncoderSpec, encoder_spec
+from ..memory.derive import index_folder, memory_lock
+from ..memory.gather import Tally, check_sources, new_sentences, stored_keys
+from ..progress import progress
+from ..storage.memories import MANIFEST, Manifest, StoredMemory, open_memory
+from ..storage.workspace import Workspace, check_name
+from ..tasks.memory import embed_sentences, index_memory
+from .runtime import flow, publish_summary
+
+
+@dataclass(frozen=True)
+class MemorySummary:
+    name: str
+    sentences: int
+    added: int
+    already_stored: int
+    duplicates: int
+    wordless: int
+
+    def __str__(self) -> str:
+        return (
+            f"Memory {self.name} holds {self.sentences:,} sentences: {self.added:,} added, "
+            f"{self.already_stored:,} already stored, {self.duplicates:,} duplicates dropped"
+            + (f", {self.wordless:,} without a word dropped." if self.wordless else ".")
+        )
+
+
+def build_memory(
+    name: str,
+    sources: Sequence[str | Path],
+    column: str | None = None,
+    workspace: str | Path | None = None,
+    config: str | Path | None = None,
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+) -> MemorySummary:
+    """Add the sentences in `sources` to the memory `name`, making it if need be."""
+    settings = load_settings(Settings, config, overrides)
+    home, encoder = Workspace.open(workspace), settings.encoder
+    folder = home.memories / check_name("memory", name)
+    paths = [
+        Path(s).expanduser() for s in ([sources] if isinstance(sources, str | Path) else sources)
+    ]
+    check_sources(paths, column, encoder)
+    memory = _current(StoredMemory(name, folder, Manifest(encoder.name, encoder.sentences)))
+    memory.require_encoders(encoder)
+    spec = encoder_spec(encoder.name, encoder.precision, settings.run.device)
+    locate(encoder.sentences)
+    home.create()
+    return _build(memory, paths, column, spec)
+
+
+@flow("build-memory")
+def _build(
+    memory: StoredMemory, sources: Sequence[Path], column: str | None, spec: EncoderSpec
+) -> MemorySummary:
+    """Embed the sentences that the memory lacks, then index it."""
+    with memory_lock(memory):
+        memory = _current(memory)
+        memory.save_manifest()
+        tally = embed_corpora(memory, sources, column, spec)
+        manifest = memory.manifest
+        indexed = manifest.fingerprint and index_folder(memory).is_dir()
+        if tally.added or not indexed or manifest.sentences != len(stored_keys(memory)):
+            names = dict.fromkeys([*manifest.sources, *(source.name for source in sources)])
+            memory = index_memory(memory, tuple(names))
+    summary = MemorySummary(memory.name, memory.manifest.sentences, **vars(tally))
+    publish_summary("memory-summary", str(summary))
+    return summary
+
+
+def embed_corpora(
+    memory: StoredMemory,
+    sources: Sequence[Path],
+    column: str | None,
+    spec: EncoderSpec,
+    sentence_vectors: bool = True,
+) -> Tally:
+    """Run one task for each shard of new sentences."""
+    tally = Tally()
+    with progress("Embedding sentences", None) as advance:
+        for source, batch in new_sentences(memory, sources, column, tally):
+            advance(embed_sentences(memory, source, batch, spec, sentence_vectors))
+    return tally
+
+
+def _current(memory: StoredMemory) -> StoredMemory:
+    exists = (memory.folder / MANIFEST).exists()
+    return open_memory(memory.name, memory.folder) if exists else memory

@@ -1,0 +1,104 @@
+"""Trains CBART, InvLM and the parser. Each resumes, and does nothing if it is already done."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..configs.load import load_settings
+from ..configs.training import CbartTraining, InvLMTraining, ParserTraining
+from ..encoders.devices import resolve_device
+from ..encoders.spec import encoder_spec
+from ..errors import UsageError
+from ..formats.corpora import check_corpus
+from ..formats.graphs import read_scene_graphs
+from ..memory.gather import check_sources
+from ..progress import notice
+from ..storage.memories import StoredMemory
+from ..storage.models import ModelCard, read_card
+from ..storage.workspace import Workspace
+from ..tasks.train import fit_cbart, fit_invlm, fit_parser
+from ..training.job import Job, plan_job
+from ..training.text import scratch_memory
+from .memory import embed_corpora
+from .runtime import flow, publish_summary
+
+Overrides = Sequence[str] | Mapping[str, Any]
+
+
+def train_cbart(
+    name: str,
+    sources: Sequence[str | Path],
+    start: str | None = None,
+    column: str | None = None,
+    workspace: str | Path | None = None,
+    config: str | Path | None = None,
+    overrides: Overrides = (),
+) -> ModelCard:
+    """Train CBART on corpus files or memories, from scratch or from the model `start`."""
+    settings, home = load_settings(CbartTraining, config, overrides), Workspace.open(workspace)
+    job = plan_job("cbart", name, sources, settings, home, start, column)
+    for path in job.files:
+        check_corpus(path, column)
+    return _run(job, home, lambda: fit_cbart(job))
+
+
+def train_invlm(
+    name: str,
+    sources: Sequence[str | Path],
+    start: str | None = None,
+    column: str | None = None,
+    workspace: str | Path | None = None,
+    config: str | Path | None = None,
+    overrides: Overrides = (),
+) -> ModelCard:
+    """Train InvLM on corpus files or memories, from scratch or from the model `start`."""
+    settings, home = load_settings(InvLMTraining, config, overrides), Workspace.open(workspace)
+    job = plan_job("invlm", name, sources, settings, home, start, column)
+    encoder = settings.encoder
+    memories = [source for source in job.sources if isinstance(source, StoredMemory)]
+    for memory in memories:
+        memory.require_encoders(encoder)
+    if job.start and (card := read_card(job.start)) and card.encoder != encoder.name:
+        raise UsageError(f"{start} reads vectors of {card.encoder}, not of {encoder.name}.")
+    if job.files:
+        check_sources(job.files, column, encoder)
+    spec = encoder_spec(encoder.name, encoder.precision, settings.fit.device)
+
+    def embed_and_fit() -> None:
+        scratch = scratch_memory(job)
+        embed_corpora(scratch, job.files, column, spec, sentence_vectors=False)
+        fit_invlm(job, [*memories, scratch])
+        shutil.rmtree(scratch.folder, ignore_errors=True)
+
+    return _run(job, home, embed_and_fit)
+
+
+def train_parser(
+    name: str,
+    sources: Sequence[str | Path],
+    workspace: str | Path | None = None,
+    config: str | Path | None = None,
+    overrides: Overrides = (),
+) -> ModelCard:
+    """Train a parser like the built-in one, on tables of captions and their scene graphs."""
+    settings, home = load_settings(ParserTraining, config, overrides), Workspace.open(workspace)
+    job = plan_job("parser", name, sources, settings, home)
+    graphs = [pair for source in sources for pair in read_scene_graphs(Path(source).expanduser())]
+    return _run(job, home, lambda: fit_parser(job, graphs))
+
+
+def _run(job: Job[Any], workspace: Workspace, work: Callable[[], None]) -> ModelCard:
+    @flow(f"train-{job.kind}")
+    def train() -> None:
+        """Train a model, going on from its last checkpoint."""
+        work()
+        publish_summary("training-summary", job.card.summary(job.target.name))
+
+    if job.done:
+        notice("This model is already trained, on the same text with the same settings.")
+    else:
+        resolve_device(job.settings.fit.device)
+        workspace.create()
+        train()
+    return job.card

@@ -1,0 +1,148 @@
+"""A memory in searchable form, derived from its shards.
+
+Rows are sorted by key. That order does not depend on how the memory was built, and is a random
+one, so the first n rows are a fair sample.
+"""
+
+import hashlib
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from .. import starter
+from ..encoders.vectors import normalise
+from ..errors import CutlineError
+from ..storage.index import VectorIndex
+from ..storage.memories import StoredMemory, as_matrix
+from .statistics import SAMPLE, Statistics
+
+_TEXT, _INDEX = "text.arrow", "index.faiss"
+_VECTORS = ("embedding", "sentence_embedding")
+_HASHED_TOGETHER = 65_536
+
+
+@dataclass(frozen=True)
+class Searchable:
+    text: pa.Table
+    """`text` and `sampled`, in one chunk."""
+    vectors: NDArray[np.int8]
+    meanings: NDArray[np.int8] | None
+    """Sentence-BERT vectors, unless they are made on demand."""
+    index: VectorIndex
+    statistics: Statistics
+
+    def first(self, count: int) -> "Searchable":
+        """Return a memory of only `count` of the sentences."""
+        if count >= len(self.text):
+            return self
+        vectors = self.vectors[:count]
+        return replace(
+            self, text=self.text[:count], vectors=vectors, index=VectorIndex.build(vectors)
+        )
+
+
+def index_folder(memory: StoredMemory) -> Path:
+    return memory.folder / "index" / memory.manifest.fingerprint
+
+
+def memory_lock(memory: StoredMemory) -> FileLock:
+    """Held while a memory's shards or index change."""
+    memory.folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(memory.folder / ".lock", is_singleton=True)
+
+
+def derive(memory: StoredMemory) -> StoredMemory:
+    """Index the shards as they are now. Returns the memory with its new size and fingerprint."""
+    staging = memory.folder / "index" / ".building"
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    text, vectors, meanings = _sorted_rows(memory, staging)
+    with pa.ipc.new_file(str(staging / _TEXT), text.schema) as writer:
+        writer.write_table(text)
+    VectorIndex.build(vectors).save(staging / _INDEX)
+    texts = text["text"][:SAMPLE].to_pylist()
+    Statistics.fit(texts, normalise(meanings[:SAMPLE]), normalise(vectors[:SAMPLE])).save(staging)
+
+    fingerprint = _fingerprint(text, vectors, meanings)
+    derived = replace(
+        memory, manifest=replace(memory.manifest, sentences=len(text), fingerprint=fingerprint)
+    )
+    # The index before this one stays, for runs that were planned on it.
+    for folder in staging.parent.iterdir():
+        if folder == index_folder(derived) or folder not in (staging, index_folder(memory)):
+            shutil.rmtree(folder)
+    staging.rename(index_folder(derived))
+    return derived
+
+
+def open_searchable(memory: StoredMemory) -> Searchable:
+    """Map a memory's index, deriving it again if it is missing or unreadable."""
+    if memory.name == starter.NAME:
+        rows = memory.shards.read()
+        vectors = as_matrix(rows["embedding"])
+        text = rows.select(["text", "sampled"]).combine_chunks()
+        return Searchable(
+            text, vectors, None, VectorIndex.build(vectors), Statistics.load(memory.folder)
+        )
+    try:
+        return _map(index_folder(memory))
+    except Exception:  # Arrow, NumPy, FAISS and safetensors each have errors of their own.
+        with memory_lock(memory):
+            if derive(memory).manifest.fingerprint != memory.manifest.fingerprint:
+                raise CutlineError(
+                    f"Memory {memory.name!r} has lost its index, and its shards have changed. "
+                    "Run its `cutline memory build` again."
+                ) from None
+        return _map(index_folder(memory))
+
+
+def _map(folder: Path) -> Searchable:
+    text = pa.ipc.open_file(pa.memory_map(str(folder / _TEXT))).read_all()
+    vectors, meanings = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in _VECTORS)
+    return Searchable(
+        text, vectors, meanings, VectorIndex.open(folder / _INDEX), Statistics.load(folder)
+    )
+
+
+def _sorted_rows(memory: StoredMemory, folder: Path) -> tuple[pa.Table, NDArray[Any], NDArray[Any]]:
+    """Write the vectors into mapped files a shard at a time, so they need not fit in memory."""
+    text = memory.shards.read(["key", "text", "sampled"])
+    if not len(text):
+        raise CutlineError(f"Memory {memory.name!r} has no sentences. Give it a corpus with words.")
+    text = text.cast(text.schema.set(1, pa.field("text", pa.large_string())))
+    text = text.sort_by("key").combine_chunks()
+    keys, placed = text["key"].to_numpy(), np.zeros(len(text), bool)
+    arrays: dict[str, NDArray[Any]] = {}
+    for shard in memory.shards.scan(["key", *_VECTORS]):
+        places = np.searchsorted(keys, shard["key"].to_numpy())
+        fresh = ~placed[places]
+        placed[places] = True
+        for name in _VECTORS:
+            rows = as_matrix(shard[name])
+            if name not in arrays:
+                arrays[name] = _new_array(folder / f"{name}.npy", len(keys), rows.shape[1])
+            arrays[name][places[fresh]] = rows[fresh]
+    return text, arrays[_VECTORS[0]], arrays[_VECTORS[1]]
+
+
+def _new_array(path: Path, count: int, width: int) -> NDArray[np.int8]:
+    # Really written, not sparse: a mapped write that finds the disk full would kill the process.
+    np.save(path, np.broadcast_to(np.int8(0), (count, width)))
+    mapped: NDArray[np.int8] = np.load(path, mmap_mode="r+")
+    return mapped
+
+
+def _fingerprint(text: pa.Table, vectors: NDArray[Any], meanings: NDArray[Any]) -> str:
+    hasher = hashlib.sha256()
+    for at in range(0, len(text), _HASHED_TOGETHER):
+        part = slice(at, at + _HASHED_TOGETHER)
+        hasher.update("\n".join(text["text"][part].to_pylist()).encode())
+        for array in (text["sampled"][part].to_numpy(), vectors[part], meanings[part]):
+            hasher.update(array.tobytes())
+    return hasher.hexdigest()[:16]

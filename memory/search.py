@@ -1,0 +1,120 @@
+"""Retrieval from one or more memories: equation 1 of MeaCap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import starter
+from ..captioners.base import Scored
+from ..encoders.vectors import Vectors, normalise
+from ..storage.memories import StoredMemory, open_memory
+from .derive import Searchable, open_searchable
+from .ngrams import Frequencies, NgramSimilarity
+from .statistics import Ridge, Statistics
+
+# Rescoring a few more than are wanted makes up for the index's rounding.
+_SPARE = 16
+_FEWEST_FOR_OWN_STATISTICS = 2000
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """One image's nearest sentences, nearest first."""
+
+    texts: list[str]
+    cosines: NDArray[np.float64]
+    sampled: NDArray[np.bool_]
+    vectors: Vectors
+    meanings: Sequence[NDArray[np.int8] | None]
+    """Each one's stored Sentence-BERT vector, if it has one."""
+
+    def top(self, count: int) -> "Neighbours":
+        return Neighbours(
+            self.texts[:count],
+            self.cosines[:count],
+            self.sampled[:count],
+            self.vectors[:count],
+            self.meanings[:count],
+        )
+
+    def weights(self, temperature: float | None) -> NDArray[np.float64]:
+        """Return softmax(cosines / temperature), or equal weights without a temperature."""
+        shares: NDArray[np.float64] = np.exp(
+            (self.cosines - self.cosines[0]) / (temperature or np.inf)
+        )
+        return shares / shares.sum()
+
+    def evidence(self, count: int) -> tuple[Scored, ...]:
+        pairs = zip(self.texts[:count], self.cosines.tolist(), strict=False)
+        return tuple(Scored(text, round(cosine, 4)) for text, cosine in pairs)
+
+
+class Memory:
+    """Several memories, searched as one."""
+
+    def __init__(self, parts: Sequence[Searchable], statistics: Sequence[Statistics]) -> None:
+        self._parts = parts
+        self._statistics = statistics
+
+    @classmethod
+    def open(cls, stored: Sequence[StoredMemory], size: int | None = None) -> "Memory":
+        """Open memories that share their encoders, each cut to at most `size` sentences."""
+        parts = [open_searchable(memory) for memory in stored]
+        statistics = [part.statistics for part in parts]
+        # A few sentences cannot tell which words are rare, nor fit a ridge. The starter's can.
+        if sum(len(part.text) for part in parts) < _FEWEST_FOR_OWN_STATISTICS:
+            own, bundled = stored[0].manifest, open_memory(starter.NAME, starter.MEMORY).manifest
+            if (own.encoder, own.sentence_encoder) == (bundled.encoder, bundled.sentence_encoder):
+                statistics.append(Statistics.load(starter.MEMORY))
+        return cls([part.first(size) if size else part for part in parts], statistics)
+
+    @cached_property
+    def similarity(self) -> NgramSimilarity:
+        return NgramSimilarity(Frequencies.combine([s.frequencies for s in self._statistics]))
+
+    @property
+    def ridge(self) -> Ridge:
+        return max(self._statistics, key=lambda s: s.frequencies.sentences).ridge
+
+    def retrieve(self, images: Vectors, count: int) -> list[Neighbours]:
+        """Equation 1: for each of `images` [n, width], the sentences with the largest cosines."""
+        found = [np.sort(part.index.search(images, count + _SPARE)) for part in self._parts]
+        return [self._rank(image, rows, count) for image, *rows in zip(images, *found, strict=True)]
+
+    def retrieve_quotable(self, images: Vectors, count: int) -> list[Neighbours]:
+        """Like `retrieve`, but go further for an image whose sentences are all sampled ones."""
+        found = self.retrieve(images, count)
+        for at, image in enumerate(images):
+            wider = count
+            while found[at].sampled.all() and wider < sum(len(part.text) for part in self._parts):
+                wider *= 4
+                found[at] = self.retrieve(image[None], wider)[0]
+        return found
+
+    def _rank(self, image: Vectors, rows: Sequence[NDArray[np.int64]], count: int) -> Neighbours:
+        """Score again in float64 and break ties by row, so that the batch cannot matter."""
+        picked = list(zip(self._parts, rows, strict=True))
+        tables = [part.text.take(at) for part, at in picked]
+        texts = [text for table in tables for text in table["text"].to_pylist()]
+        sampled = np.concatenate([table["sampled"].to_numpy() for table in tables])
+        vectors = normalise(np.concatenate([part.vectors[at] for part, at in picked]))
+        meanings = [
+            meaning
+            for part, at in picked
+            for meaning in ([None] * len(at) if part.meanings is None else part.meanings[at])
+        ]
+        cosines = vectors.astype(np.float64) @ image.astype(np.float64)
+        first: dict[str, int] = {}
+        for at in np.argsort(-cosines, kind="stable").tolist():
+            first.setdefault(texts[at], at)
+        order = list(first.values())[:count]
+        return Neighbours(
+            list(first)[:count],
+            cosines[order],
+            sampled[order],
+            vectors[order],
+            [meanings[at] for at in order],
+        )

@@ -1,0 +1,32 @@
+"""Tasks that embed and index a memory."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..encoders.spec import EncoderSpec
+from ..formats.corpora import CorpusBatch
+from ..memory.derive import derive
+from ..memory.gather import store_shard
+from ..storage.memories import StoredMemory
+from .runtime import task
+
+
+@task
+def embed_sentences(
+    memory: StoredMemory,
+    source: Path,
+    batch: CorpusBatch,
+    spec: EncoderSpec,
+    sentence_vectors: bool,
+) -> int:
+    return store_shard(memory, source, batch, spec, sentence_vectors)
+
+
+@task
+def index_memory(memory: StoredMemory, sources: tuple[str, ...]) -> StoredMemory:
+    """The manifest is written last: until then, runs go on using the memory as it was."""
+    memory.shards.compact()
+    indexed = derive(memory)
+    indexed = replace(indexed, manifest=replace(indexed.manifest, sources=sources))
+    indexed.save_manifest()
+    return indexed

@@ -1,0 +1,117 @@
+"""One training, named by a hash of its data and settings. Planning it loads no model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from ..configs.training import CbartTraining, InvLMTraining, ParserTraining
+from ..encoders.hub import locate
+from ..errors import UsageError
+from ..hashing import digest, file_sha256, folder_digest
+from ..storage.memories import StoredMemory, find_memory, list_memories
+from ..storage.models import (
+    ModelCard,
+    checkpoint_path,
+    find_model,
+    model_folder,
+    publish_model,
+    read_card,
+)
+from ..storage.workspace import Workspace, check_name
+
+if TYPE_CHECKING:
+    from .loop import Fitted
+
+S = TypeVar("S", CbartTraining, InvLMTraining, ParserTraining)
+
+
+@dataclass(frozen=True)
+class Job(Generic[S]):
+    kind: str
+    settings: S
+    sources: tuple[Path | StoredMemory, ...]
+    column: str | None
+    start: Path | None
+    recipe: str
+    target: Path
+    checkpoint: Path
+
+    @property
+    def done(self) -> bool:
+        card = read_card(self.target)
+        return card is not None and card.recipe == self.recipe
+
+    @property
+    def card(self) -> ModelCard:
+        """The finished model's card."""
+        card = read_card(self.target)
+        assert card is not None
+        return card
+
+    @property
+    def files(self) -> list[Path]:
+        return [source for source in self.sources if isinstance(source, Path)]
+
+    @contextmanager
+    def publish(
+        self, fitted: "Fitted", encoder: str | None = None, **details: object
+    ) -> Iterator[Path]:
+        """Yield the folder to save the finished model into, then drop the checkpoint."""
+        card = ModelCard(
+            self.kind,
+            self.recipe,
+            asdict(self.settings),
+            fitted.examples,
+            fitted.validation_loss,
+            encoder,
+            tuple(source.name for source in self.sources),
+            {"history": fitted.history, **details},
+        )
+        with publish_model(self.target, card) as folder:
+            yield folder
+        self.checkpoint.unlink(missing_ok=True)
+
+
+def plan_job(
+    kind: str,
+    name: str,
+    sources: Sequence[str | Path],
+    settings: S,
+    workspace: Workspace,
+    start: str | None = None,
+    column: str | None = None,
+) -> Job[S]:
+    """Resolve `sources` (files, or names of memories) and `start` (a model to go on from)."""
+    target = model_folder(workspace, kind, check_name("model", name))
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    if not sources:
+        raise UsageError("There is nothing to train on. Name a corpus file or a memory.")
+    found = tuple(_source(source, workspace) for source in sources)
+    origin = _origin(kind, start, workspace) if start else None
+    shaping = asdict(settings)
+    del shaping["fit"]["device"]
+    contents = [file_sha256(s) if isinstance(s, Path) else s.manifest.fingerprint for s in found]
+    recipe = digest([kind, shaping, contents, column, origin and folder_digest(origin)])
+    checkpoint = checkpoint_path(workspace, kind, recipe)
+    return Job(kind, settings, found, column, origin, recipe, target, checkpoint)
+
+
+def _source(source: str | Path, workspace: Workspace) -> Path | StoredMemory:
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if str(source) in {memory.name for memory in list_memories(workspace)}:
+        return find_memory(workspace, str(source))
+    raise UsageError(f"{source} is neither a file nor a memory. Check its spelling.")
+
+
+def _origin(kind: str, start: str, workspace: Workspace) -> Path:
+    if kind == "cbart" and "/" in start and not Path(start).expanduser().exists():
+        return locate(start).folder
+    folder = find_model(workspace, kind, start)
+    card = read_card(folder)
+    if not (card.kind == kind if card else kind == "cbart" and folder.is_dir()):
+        raise UsageError(f"{start} is no {kind} model, so training cannot go on from it.")
+    return folder
