@@ -1,5 +1,112 @@
 """`cutline export` and `cutline search`."""
 
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from ..progress import notice
+from . import results
+from .options import WorkspaceOption
+
 app = typer.Typer()
+
+UnderOption = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Only photos in this folder, zip, tar or URL.")
+]
+
+
+@app.command()
+def export(
+    kind: Annotated[
+        Literal["coco", "csv", "jsonl", "parquet", "txt", "xmp"],
+        typer.Argument(help="txt and xmp write a sidecar for each photo; the rest, one file."),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="A file, or a folder for sidecars. Default: standard output, or beside each photo.",
+        ),
+    ] = None,
+    captioner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this captioner's captions.")
+    ] = None,
+    run: Annotated[
+        str | None, typer.Option(metavar="ID", help="One run's captions, not the current ones.")
+    ] = None,
+    under: UnderOption = None,
+    min_confidence: Annotated[
+        float | None, typer.Option(metavar="X", help="Only captions at least this confident.")
+    ] = None,
+    naming: Annotated[
+        Literal["stem", "full"], typer.Option(help="stem is photo.xmp; full is photo.jpg.xmp.")
+    ] = "stem",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace sidecar text that Cutline did not write.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")
+    ] = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Write captions to a file, or to a sidecar beside each photo.
+
+    Example: cutline export xmp --under ~/Pictures/2024 --naming full
+    """
+    from ..flows.export import export as write
+
+    done = write(
+        kind,
+        output,
+        captioner=captioner,
+        run=run,
+        under=under,
+        min_confidence=min_confidence,
+        naming=naming,
+        overwrite=overwrite,
+        dry_run=dry_run,
+        workspace=workspace,
+    )
+    notes = [("kept", *note) for note in done.kept.items()]
+    if notes := notes + [("refused", *note) for note in done.refused.items()]:
+        results.print_table(("outcome", "photo", "text or reason"), iter(notes))
+    counts = {"unchanged": done.unchanged, "kept": len(done.kept), "refused": len(done.refused)}
+    rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    notice(f"{done.written:,} {'to write' if dry_run else 'written'}{rest}.")
+    if done.kept:
+        notice("Text that Cutline did not write was kept. --overwrite replaces it.")
+    if done.refused:
+        raise typer.Exit(3)
+
+
+@app.command()
+def search(
+    text: Annotated[str, typer.Argument(help="What the photo shows.")],
+    limit: Annotated[int, typer.Option(metavar="N", help="How many photos to list.")] = 10,
+    under: UnderOption = None,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose vectors. Default: the latest run's.")
+    ] = None,
+    output: Annotated[
+        Literal["table", "csv", "json"], typer.Option("--format", help="How to print the photos.")
+    ] = "table",
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Find photos by what they show.
+
+    Example: cutline search "a dog on a beach" --limit 5
+    """
+    from ..flows.search import Hit
+    from ..flows.search import search as find
+    from ..formats.exports import spreadsheet_safe
+
+    hits = find(text, limit, under=under, encoder=encoder, workspace=workspace)
+    names = [field.name for field in fields(Hit)]
+    if output == "table":
+        results.print_table(names[:-1], (astuple(hit)[:-1] for hit in hits))
+    elif output == "csv":
+        results.print_csv(names, (list(map(spreadsheet_safe, astuple(hit))) for hit in hits))
+    else:
+        results.print_json(names, map(astuple, hits))

@@ -34,7 +34,8 @@ _WESTERN = frozenset(
     "àáâãäåæçèéêëìíîïñòóôõöøùúûüßœÀÄÅÇÉÑÖÜ£€°©®«»¿¡…—“”\xa0\u2018\u2019\u2013\u00d7"
 )
 # Western languages have an accent here and there. Other scripts come in whole words.
-_OTHER_SCRIPT = re.compile("(?:[\udc80-\udcff][@-~]?){5,}|[\udc80-\udcff]{4}")
+_OTHER_SCRIPT = re.compile(r"(?:[^\0-\x7f][@-~]?){5,}|[^\0-\x7f]{4}")
+_STRAY = re.compile("[\udc80-\udcff]")
 _CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\ufeff\u200b\ud800-\udfff]")
 
 
@@ -105,8 +106,11 @@ def _encoding(path: Path, head: bytes) -> tuple[str, str]:
 def _legacy_encoding(path: Path, head: bytes) -> str:
     """Choose how to read bytes that are not UTF-8. Joined files often mix two encodings."""
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head)
-    stray = re.sub("[^\udc80-\udcff]+", "", text).encode("utf-8", "surrogateescape")
-    if len("".join(_OTHER_SCRIPT.findall(text))) > len(stray) / 4:
+    stray = "".join(_STRAY.findall(text)).encode("utf-8", "surrogateescape")
+    in_words = (
+        sum(len(_STRAY.findall(word)) for word in _OTHER_SCRIPT.findall(text)) if stray else 0
+    )
+    if in_words > len(stray) / 4:
         raise UsageError(f"{path} is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return max(
         ("cp1252", "mac-roman"),
