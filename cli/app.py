@@ -10,7 +10,7 @@ import typer
 from .. import __version__
 from ..errors import CutlineError
 from ..progress import notice
-from . import caption, describe, evaluate, export, memory, train, train_nic, workspace
+from . import analyse, caption, describe, evaluate, export, memory, train, train_nic, workspace
 
 app = typer.Typer(
     help="Caption image archives in bulk, benchmark captioners, and query the results in SQL.",
@@ -24,7 +24,7 @@ _training = typer.Typer()
 _training.add_typer(train.app)
 _training.add_typer(train_nic.app)
 
-for _commands in (caption, describe, evaluate, export, workspace):
+for _commands in (caption, describe, evaluate, analyse, export, workspace):
     app.add_typer(_commands.app)
 app.add_typer(memory.app, name="memory", help="Build and list memories.", no_args_is_help=True)
 app.add_typer(_training, name="train", help="Train a captioner's model.", no_args_is_help=True)

@@ -1,5 +1,53 @@
 """`cutline sql` and `cutline doctor`."""
 
+from typing import Annotated, Literal
+
 import typer
 
+from . import results
+from .options import ConfigOption, SetOption, WorkspaceOption
+
 app = typer.Typer()
+
+_PRINTERS = {"table": results.print_table, "csv": results.print_csv, "json": results.print_json}
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="DuckDB SQL. `SHOW TABLES` lists the views.")],
+    output: Annotated[
+        Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")
+    ] = "table",
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Query captions, runs and scores. Nothing can be changed.
+
+    Example: cutline sql "SELECT path, caption FROM captions ORDER BY confidence LIMIT 10"
+    """
+    from ..storage.analyst import read_rows
+    from ..storage.workspace import Workspace
+
+    with read_rows(Workspace.open(workspace), query) as (names, rows):
+        _PRINTERS[output](names, rows)
+
+
+@app.command()
+def doctor(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Set damaged shards aside; rebuild what is derived.")
+    ] = False,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Check the models, Java, the device, the disk and the workspace.
+
+    Example: cutline doctor --repair
+    """
+    from ..flows.doctor import doctor as examine
+
+    findings = examine(config, overrides or (), workspace, repair=repair)
+    for finding in findings:
+        print(f"{finding.level:<8} {finding.subject:<10} {finding.detail}")
+    if any(finding.level == "problem" for finding in findings):
+        raise typer.Exit(1)

@@ -35,6 +35,10 @@ def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
             import prefect
+            from prefect.context import FlowRunContext
+
+            if (outer := FlowRunContext.get()) and outer.flow and outer.flow.name == name:
+                return function(*args, **kwargs)  # Its deployment has already begun the run.
 
             def body() -> Any:
                 return Sealed(function(*args, **kwargs))

@@ -5,7 +5,7 @@ program holds it, or where it cannot be written, the same views are laid over th
 Either way `raw.NAME` has every row and the name of its shard, and `stored.NAME` each key once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -33,10 +33,40 @@ def connect(workspace: Workspace) -> Iterator[Connection]:
         yield opened
 
 
-def query(workspace: Workspace, sql: str, parameters: Sequence[object] = ()) -> pa.Table:
-    """Run one query, with `?` for each parameter."""
-    with connect(workspace) as connection:
-        return connection.sql(sql, params=list(parameters)).to_arrow_table()
+def query(
+    workspace: Workspace,
+    sql: str,
+    parameters: Sequence[object] | Mapping[str, object] = (),
+    **tables: pa.Table,
+) -> pa.Table:
+    """Run one query, with `?` or `$name` for each parameter. It can also see `tables`."""
+
+    def attempt() -> pa.Table:
+        with connect(workspace) as connection:
+            for name, rows in tables.items():
+                connection.register(name, rows)
+            values = dict(parameters) if isinstance(parameters, Mapping) else list(parameters)
+            return connection.sql(sql, params=values).to_arrow_table()
+
+    try:
+        return attempt()
+    except duckdb.Error as error:
+        if _is_damage(error):
+            _discard(workspace)
+        elif not isinstance(error, duckdb.IOException):  # A shard may have just been merged.
+            raise
+        return attempt()
+
+
+def copy_fault(workspace: Workspace) -> str | None:
+    """Read all of `results.duckdb`, and say what is damaged in it, if anything."""
+    try:
+        with _open(workspace.database, read_only=True) as connection:
+            for table in declared_tables() if _loaded(connection) else ():
+                connection.execute(f"SELECT max(hash(t)) FROM raw.{table.name} t").fetchall()
+    except duckdb.Error as error:
+        return str(error).splitlines()[0] if _is_damage(error) else None
+    return None
 
 
 def refresh(workspace: Workspace, rebuild: bool = False) -> bool:
@@ -50,8 +80,7 @@ def refresh(workspace: Workspace, rebuild: bool = False) -> bool:
             except duckdb.Error as error:
                 if not _is_damage(error):
                     raise
-                for suffix in ("", ".wal"):
-                    Path(f"{workspace.database}{suffix}").unlink(missing_ok=True)
+                _discard(workspace)
                 _load(workspace, rebuild)
     except (duckdb.Error, OSError, CutlineError):
         return False
@@ -69,6 +98,11 @@ def _is_damage(error: duckdb.Error) -> bool:
     return isinstance(error, duckdb.SerializationException) or any(
         sign in str(error).lower() for sign in signs
     )
+
+
+def _discard(workspace: Workspace) -> None:
+    for suffix in ("", ".wal"):
+        Path(f"{workspace.database}{suffix}").unlink(missing_ok=True)
 
 
 def _layout() -> str:
@@ -181,6 +215,7 @@ def _define(connection: Connection, shards: _Shards | None) -> None:
         else:
             connection.register("first_rows", _bundled_rows(table))
             connection.execute(f"CREATE TABLE {raw} AS SELECT *, '' AS shard FROM first_rows")
+            connection.unregister("first_rows")
         key = ", ".join(f'"{column}"' for column in table.key)
         connection.execute(
             f"CREATE VIEW stored.{table.name} AS SELECT * EXCLUDE shard FROM {raw} "

@@ -37,7 +37,11 @@ class ShardStore:
 
     def paths(self) -> list[Path]:
         """List the shards, oldest first, setting aside any that were visibly damaged."""
-        return [path for path in self.listed() if _untouched(path) or self.verify(path)]
+        while True:
+            listed = self.listed()
+            sound = [path for path in listed if _untouched(path) or self.verify(path)]
+            if sound == listed or listed == self.listed():  # Else a merge was under way.
+                return sound
 
     def listed(self) -> list[Path]:
         """List the shards, oldest first, without looking at any."""

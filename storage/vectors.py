@@ -17,6 +17,7 @@ from .shards import ShardStore
 from .workspace import Workspace
 
 VECTORS = pa.schema([("sha256", pa.string()), ("embedding", pa.binary())])  # int8
+CHECKED_SAMPLE = 8
 _GROUP_ROWS = 1024
 
 
@@ -65,20 +66,30 @@ class VectorStore:
             flat = np.frombuffer(b"".join(rows["embedding"].to_pylist()), np.int8)
             yield rows["sha256"].to_pylist(), normalise(flat.reshape(len(rows), -1))
 
-    def offer(self, batches: Iterable[tuple[Sequence[str], NDArray[np.generic]]]) -> "VectorStore":
+    def offer(self, name: str, batches: Iterable[tuple[Sequence[str], Vectors]]) -> "VectorStore":
         """Hold vectors made elsewhere apart, until `settle` has checked some of them."""
-        staging = VectorStore(self.shards.folder / "offers" / f".{uuid.uuid4().hex}.tmp")
-        target = staging.shards.folder.with_name(uuid.uuid4().hex)
-        staging.shards.folder.mkdir(parents=True)
+        target = self.shards.folder / "offers" / name
+        staging = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        staging.mkdir(parents=True)
         try:
             for sha256, vectors in batches:
-                staging.add(sha256, vectors)
-            return VectorStore(staging.shards.folder.rename(target))
+                VectorStore(staging).add(sha256, vectors)
+            shutil.rmtree(target, ignore_errors=True)
+            offer = VectorStore(staging.rename(target))
         finally:
-            shutil.rmtree(staging.shards.folder, ignore_errors=True)
+            shutil.rmtree(staging, ignore_errors=True)
+        offer.index.refresh()
+        return offer
 
-    def offers(self) -> list[Path]:
-        return sorted(self.shards.folder.glob("offers/[!.]*"))
+    def offers(self) -> list["VectorStore"]:
+        """Return the offers that are waiting for one of their photos to turn up."""
+        found = [VectorStore(path) for path in sorted(self.shards.folder.glob("offers/[!.]*"))]
+        for offer in found:
+            offer.index.refresh()
+        return found
+
+    def discard(self) -> None:
+        shutil.rmtree(self.shards.folder, ignore_errors=True)
 
     def settle(self, offer: "VectorStore", sha256: Sequence[str], fresh: Vectors) -> bool:
         """Take in a whole offer if it agrees with a fresh sample, and discard it if not."""
@@ -91,6 +102,6 @@ class VectorStore:
         if agrees and claimed:
             for rows in offer.shards.scan():
                 self.shards.write(rows)
-        shutil.rmtree(offer.shards.folder, ignore_errors=True)
+        offer.discard()
         self.index.refresh()
         return agrees

@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import archives
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -81,3 +82,29 @@ def cli(capfd):
 def sql(cli):
     """Return a query's rows as dictionaries, through `cutline sql`."""
     return lambda query: cli("sql", query, "--format", "json").json()
+
+
+@pytest.fixture(scope="session")
+def miniature(tmp_path_factory) -> archives.Miniature:
+    import miniatures
+
+    folder = tmp_path_factory.mktemp("miniature")
+    encoder = miniatures.tiny_siglip(folder / "siglip")
+    sentences = miniatures.tiny_sbert(folder / "sbert")
+    values = {
+        "captioner": "echo",
+        "encoder": {"name": str(encoder), "sentences": str(sentences)},
+        "run": {"shard_size": 4, "batch_size": 3, "large_folder": 5, "device": "cpu"},
+    }
+    (folder / "settings.yaml").write_text(json.dumps(values))
+    return archives.Miniature(encoder, sentences, folder / "settings.yaml")
+
+
+@pytest.fixture
+def echo(cli, miniature, monkeypatch):
+    """Run `cutline caption` on the miniature encoder, by default with the `echo` captioner."""
+    from cutline.captioners.registry import BUILT_IN
+
+    monkeypatch.setitem(BUILT_IN, "echo", archives.ECHO)
+    monkeypatch.setitem(BUILT_IN, "echo-pictures", archives.PICTURES)
+    return lambda *arguments: cli("caption", *arguments, "--config", miniature.config)

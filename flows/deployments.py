@@ -1,0 +1,65 @@
+"""The flows as Prefect deploys them, with parameters that are plain JSON."""
+
+from typing import Any
+
+import prefect
+
+from ..formats.locations import unlabel
+from ..progress import notice
+from . import caption as captioning
+from . import memory as memories
+
+
+@prefect.flow(name="caption", persist_result=False)
+def caption(
+    paths: list[str],
+    captioner: str | None = None,
+    memory: list[str] | None = None,
+    model: list[str] | None = None,
+    config: str | None = None,
+    overrides: dict[str, Any] | None = None,
+    workspace: str | None = None,
+    retry_failed: bool = False,
+    confirm_removals: bool = False,
+) -> str:
+    """Caption the photos that have no caption yet."""
+    try:
+        run = captioning.caption(
+            [unlabel(path) for path in paths],
+            captioner,
+            memory,
+            model,
+            config,
+            overrides or {},
+            workspace,
+            retry_failed=retry_failed,
+            confirm_removals=confirm_removals,
+        )
+    except Exception as error:
+        notice(f"Error: {error}")
+        raise
+    notice(run.summary())
+    return run.run_id
+
+
+@prefect.flow(name="build-memory", persist_result=False)
+def build_memory(
+    name: str,
+    sources: list[str],
+    column: str | None = None,
+    config: str | None = None,
+    overrides: dict[str, Any] | None = None,
+    workspace: str | None = None,
+) -> None:
+    """Add the sentences in some corpora to a memory."""
+    memories.build_memory(
+        name, sources, column=column, config=config, overrides=overrides or {}, workspace=workspace
+    )
+
+
+@prefect.flow(name="benchmark", persist_result=False)
+def benchmark(config: str, workspace: str | None = None) -> None:
+    """Build, caption and score whatever a benchmark's config still lacks."""
+    from .benchmark import benchmark as run_benchmark
+
+    run_benchmark(config, workspace=workspace)

@@ -1,0 +1,181 @@
+"""Image vectors: fetching them for files, and importing ones made elsewhere."""
+
+import random
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..configs.load import load_settings
+from ..configs.run import RunSettings
+from ..configs.settings import Settings
+from ..encoders.pixels import Framing
+from ..encoders.spec import EncoderSpec, encoder_spec
+from ..encoders.vectors import Vectors
+from ..errors import UsageError
+from ..formats.listing import list_files, list_sources
+from ..formats.locations import Reader, label
+from ..formats.parquet import parquet_batches, parquet_schema, unit_vectors
+from ..hashing import digest, file_sha256
+from ..storage.database import query
+from ..storage.runs import exclusive
+from ..storage.survey import Pending, Scope, Survey, survey
+from ..storage.upkeep import tidy
+from ..storage.vectors import CHECKED_SAMPLE, VectorStore
+from ..storage.workspace import Workspace
+from ..tasks.photos import PhotoLoader
+from ..tasks.worker import Job
+from .caption import check_sources
+from .runtime import flow
+from .shards import work_through
+
+
+@dataclass(frozen=True)
+class ImageVectors:
+    """The readable files, in the order given, and why each of the others is missing."""
+
+    paths: tuple[Path, ...]
+    sha256: tuple[str, ...]
+    vectors: Vectors
+    failures: dict[Path, str]
+
+
+@dataclass(frozen=True)
+class VectorImport:
+    new: int
+    known: int
+    checked: int
+    """How many were embedded again. If none, the rest wait for one of their photos to turn up."""
+
+
+def image_vectors(
+    paths: Sequence[Path], encoder: EncoderSpec, workspace: Workspace, run: RunSettings
+) -> ImageVectors:
+    """Return the stored vector of each file, embedding and storing those that have none."""
+    listing = list_files(paths)
+    scope = Scope(digest(sorted([*listing.files, *listing.unreadable])), archive=False)
+    store = VectorStore.of(workspace, encoder)
+    with exclusive(workspace.create(), scope.key, encoder.recipe):
+        found = survey(workspace, scope, listing, "", store.shards)
+        if len(found.pending):
+            _embed(Job(workspace, scope, run, encoder), found)
+        else:
+            scope.record(workspace, None, found.changes)
+    rows = query(
+        workspace,
+        "SELECT path, sha256, reason FROM raw.sightings WHERE scope = ? ORDER BY seen_at",
+        [scope.key],
+    )
+    latest = {row["path"]: row for row in rows.to_pylist()}
+    seen = [(path, latest.get(label(Path(path).absolute()), {})) for path in paths]
+    stored = store.get(row["sha256"] for _, row in seen if row.get("sha256"))
+    good = [(path, row["sha256"]) for path, row in seen if row.get("sha256") in stored]
+    return ImageVectors(
+        tuple(path for path, _ in good),
+        tuple(key for _, key in good),
+        np.stack([stored[key] for _, key in good]) if good else np.empty((0, 0), np.float32),
+        {p: row.get("reason") or "no vector" for p, row in seen if row.get("sha256") not in stored},
+    )
+
+
+@flow("embed-images")
+def _embed(job: Job, found: Survey) -> None:
+    """Embed the files that have no vector yet."""
+    for _ in work_through(job, found, "Embedding photos"):
+        pass
+    tidy(job.workspace)
+
+
+def import_vectors(
+    file: str | Path,
+    images: Sequence[str | Path] = (),
+    config: str | Path | None = None,
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    workspace: str | Path | None = None,
+) -> VectorImport:
+    """Import a Parquet file's `sha256` and `embedding`, to be used once a sample has agreed.
+
+    The sample comes from `images`, else from photos that the workspace has seen, else from the
+    first run that meets one.
+    """
+    home, path = Workspace.open(workspace), Path(file).expanduser()
+    settings = load_settings(Settings, config, overrides)
+    columns = _check_file(path, settings.encoder.name)
+    photos = list(list_sources(check_sources(images, home)).files) if images else None
+    encoder = encoder_spec(settings.encoder.name, settings.encoder.precision, settings.run.device)
+    store = VectorStore.of(home.create(), encoder)
+    store.index.refresh()
+    known: set[str] = set()
+    offer = store.offer(file_sha256(path)[:16], _new_vectors(path, columns, store, known))
+    if not (new := len(offer.index)):
+        offer.discard()
+        return VectorImport(0, len(known), 0)
+    sample = _sample(offer, _seen_photos(home, offer) if photos is None else photos, encoder)
+    if sample:
+        from ..encoders.images import ImageEncoder
+
+        if not store.settle(offer, list(sample), ImageEncoder(encoder).embed([*sample.values()])):
+            raise UsageError(
+                f"{path} does not hold the vectors that {encoder.name} gives its photos. "
+                "Name the encoder that made them with --set encoder.name=NAME."
+            )
+    elif images:
+        offer.discard()
+        raise UsageError(f"No photo in {images[0]} has a sha256 that {path} adds. Name others.")
+    return VectorImport(new, len(known), len(sample))
+
+
+def _check_file(path: Path, encoder: str) -> list[str]:
+    """Return the names of the hash and vector columns, as the file spells them."""
+    if not path.is_file():
+        raise UsageError(f"{path} is no file. Name a Parquet file of image vectors.")
+    schema = parquet_schema(path)
+    names = {name.strip().lower(): name for name in schema.names}
+    if not {"sha256", "embedding"} <= names.keys():
+        raise UsageError(f"{path} needs the columns sha256 and embedding; it has {schema.names}.")
+    maker = (schema.metadata or {}).get(b"encoder", b"").decode(errors="replace")
+    if maker and maker != encoder:
+        raise UsageError(
+            f"{path} holds vectors of {maker}, not of {encoder}. "
+            f"To store them for that encoder, pass --set encoder.name={maker}."
+        )
+    return [names["sha256"], names["embedding"]]
+
+
+def _new_vectors(
+    path: Path, columns: list[str], store: VectorStore, known: set[str]
+) -> Iterator[tuple[list[str], Vectors]]:
+    """Yield the rows that `store` lacks, and add the hashes of the others to `known`."""
+    widths = set()
+    for first, batch in parquet_batches(path, columns):
+        keys = [str(key).strip().lower() for key in batch[columns[0]].to_pylist()]
+        for row, key in enumerate(keys, first):
+            if not re.fullmatch(r"[0-9a-f]{64}", key):
+                raise UsageError(f"{path}, row {row}: {key[:70]!r} is no SHA-256 of 64 hex digits.")
+        vectors = unit_vectors(path, batch[columns[1]], range(first, first + len(keys)))
+        widths.add(vectors.shape[1])
+        if len(widths) > 1:
+            raise UsageError(f"{path}, row {first}: the embeddings change length. Split the file.")
+        known.update(key for key in keys if key in store.index)
+        rows = [row for row, key in enumerate(keys) if key not in known]
+        yield [keys[row] for row in rows], vectors[rows]
+
+
+def _seen_photos(workspace: Workspace, offer: VectorStore) -> list[str]:
+    seen = query(workspace, "SELECT DISTINCT path, sha256 FROM raw.sightings WHERE state = 'image'")
+    return sorted(
+        p for p, key in zip(*seen.to_pydict().values(), strict=True) if key in offer.index
+    )
+
+
+def _sample(offer: VectorStore, paths: list[str], encoder: EncoderSpec) -> dict[str, Any]:
+    """Decode a few of the offer's photos, from all over `paths`."""
+    files = (Pending(path, "") for path in random.Random(0).sample(paths, len(paths)))
+    with Reader() as reader:
+        loader = PhotoLoader(reader, offer.index.__contains__, Framing.of(encoder).side, 4, 4)
+        found = ((p.sha256, p.picture) for p in loader.load(files) if p.sha256 and p.picture)
+        return dict(islice(found, CHECKED_SAMPLE))

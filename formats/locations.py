@@ -1,0 +1,155 @@
+"""Names and opens a file wherever it lies: on disk, behind a URL, or inside a zip or tar file.
+
+A *label* is the text that stands for a file in SQL: its path or URL, or `CONTAINER!/MEMBER`. A
+byte that would make it ambiguous, or no valid UTF-8, is written as U+FFFD and two hex digits.
+"""
+
+import os
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import UsageError
+
+_CONTAINER = r"\.(?:zip|tar|tgz|tar\.gz|tar\.bz2|tar\.xz)"
+_IS_CONTAINER = re.compile(_CONTAINER + r"\Z", re.IGNORECASE)
+_BOUNDARY = re.compile(f"({_CONTAINER})!(?=/|\\Z)", re.IGNORECASE)
+_UNSAFE = re.compile("[\ufffd\udc80-\udcff]")
+_ESCAPE = re.compile("\ufffd([0-9A-F]{2})".encode())
+_URL = re.compile(r"[a-z][a-z0-9+]+://")
+
+
+def label(path: str | os.PathLike[str]) -> str:
+    """Return the label of a path or URL."""
+    text = os.fspath(path)
+    if not text.isascii():
+        text = _UNSAFE.sub(lambda m: "".join(f"\ufffd{b:02X}" for b in _bytes(m[0])), text)
+    return _BOUNDARY.sub("\\1\ufffd21", text) if "!" in text else text
+
+
+def unlabel(text: str) -> str:
+    """Undo `label`."""
+    if "\ufffd" not in text:
+        return text
+    raw = _ESCAPE.sub(lambda match: bytes.fromhex(match[1].decode()), _bytes(text))
+    return raw.decode(errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def is_url(location: str) -> bool:
+    return bool(_URL.match(location))
+
+
+def is_container(location: str) -> bool:
+    """By name, since many documents are zip files too."""
+    return bool(_IS_CONTAINER.search(location, max(0, len(location) - 8)))
+
+
+def split_member(location: str) -> tuple[str, str | None]:
+    """Split a label into that of a file, and that of a member if it names one."""
+    found = _BOUNDARY.search(location) if "!" in location else None
+    return (location[: found.end(1)], location[found.end() + 1 :]) if found else (location, None)
+
+
+def local_path(location: str) -> Path | None:
+    """Return the file on disk that a label names; None for a URL or a container's member."""
+    plain = not is_url(location) and split_member(location)[1] is None
+    return Path(unlabel(location)) if plain else None
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    """Return fsspec's file system for a URL, and the path within it."""
+    from fsspec.core import url_to_fs
+
+    try:
+        system, path = url_to_fs(url, use_listings_cache=False)
+    except ImportError as error:
+        cure = "Run `pip install 'cutline[s3]'`." if url.startswith("s3") else error
+        raise UsageError(f"{url} needs a package that is not installed. {cure}") from None
+    except ValueError as error:
+        raise UsageError(f"{url} is no address that can be read: {error}.") from None
+    return system, path
+
+
+def cause_of(error: Exception) -> str:
+    """Say in a few words why a file could not be read."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return " ".join(str(error).split())[:120] or type(error).__name__
+
+
+class Container:
+    """An open zip or tar file. Of members that share a name, the last counts."""
+
+    def __init__(self, stream: IO[bytes], location: str) -> None:
+        self.members: dict[str, Any] = {}
+        self.fault: str | None = None
+        """Why the listing stops early. The members before the fault can still be read."""
+        self._open: Callable[[Any], Any]
+        if location.lower().endswith(".zip"):
+            zipped = zipfile.ZipFile(stream)
+            self._open = zipped.open
+            entries = sorted(zipped.infolist(), key=lambda entry: entry.header_offset)
+            self.members = {label(e.filename): e for e in entries if not e.is_dir()}
+            return
+        tarred = tarfile.open(fileobj=stream)  # noqa: SIM115  It lives as long as the stream.
+        self._open = tarred.extractfile
+        try:
+            for entry in tarred:
+                if entry.isfile() or entry.islnk():
+                    self.members[label(entry.name.removeprefix("./"))] = entry
+            # tarfile takes a header that is damaged or cut off for the end.
+            tarred.fileobj.seek(tarred.offset)
+            if tarred.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                self.fault = "damaged or cut short"
+        except Exception as error:  # Each decompressor has errors of its own.
+            self.fault = cause_of(error)
+
+    def open(self, member: str) -> IO[bytes]:
+        stream: IO[bytes] = self._open(self.members[member])
+        return stream
+
+
+class Reader(ExitStack):
+    """Opens labels, keeping the last container open. Only one thread may open members."""
+
+    _last: tuple[str, Container] | None = None
+
+    @contextmanager
+    def open(self, location: str) -> Iterator[IO[bytes]]:
+        file, member = split_member(location)
+        with _open_file(file) if member is None else self.container(file).open(member) as stream:
+            yield stream
+
+    def container(self, location: str) -> Container:
+        if self._last is None or self._last[0] != location:
+            self._last = None
+            self.close()
+            self._last = location, Container(self.enter_context(_open_file(location)), location)
+        return self._last[1]
+
+
+def read_bytes(location: str) -> bytes:
+    """Read the whole file that a label names, or raise `OSError`."""
+    try:
+        with Reader() as reader, reader.open(location) as stream:
+            return stream.read()
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(f"{location}: {cause_of(error)}") from error
+
+
+def _open_file(location: str) -> IO[bytes]:
+    if not is_url(location):
+        return Path(unlabel(location)).open("rb")
+    system, path = file_system(unlabel(location))
+    stream: IO[bytes] = system.open(path, "rb", block_size=4 << 20)
+    return stream

@@ -1,0 +1,129 @@
+"""The record of a run: what made it, and how it ended."""
+
+import json
+import platform
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from filelock import Timeout
+
+from .. import __version__
+from ..errors import CutlineError
+from ..progress import notice
+from .caption_tables import RUNS
+from .database import query
+from .workspace import Workspace
+
+_PACKAGES = ("torch", "transformers", "sentence-transformers", "faiss-cpu", "pillow", "prefect")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One row of the `runs` view. docs/workspace.md explains each field."""
+
+    kind: str
+    captioner: str
+    recipe: str
+    scope: str
+    sources: list[str]
+    settings: dict[str, Any]
+    provenance: dict[str, Any]
+    dataset: str | None = None
+    memory: str | None = None
+    model: str | None = None
+    run_id: str = field(default_factory=lambda: f"{now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
+    status: str = "running"
+    error: str | None = None
+    started_at: datetime = field(default_factory=now)
+    finished_at: datetime | None = None
+    images_new: int = 0
+    images_reused: int = 0
+    images_failed: int = 0
+    newly_failed: int = 0
+    images_embedded: int = 0
+    files_skipped: int = 0
+    files_removed: int = 0
+    embedding_seconds: float = 0.0
+    captioning_seconds: float = 0.0
+
+    def save(self, workspace: Workspace) -> "Run":
+        texts = {name: json.dumps(getattr(self, name)) for name in ("settings", "provenance")}
+        RUNS.append(workspace, [asdict(self) | texts])
+        return self
+
+    def ended(self, status: str, error: str | None = None) -> "Run":
+        return replace(self, status=status, error=error, finished_at=now())
+
+    def summary(self) -> str:
+        dry = self.status == "dry-run"
+        counts = {
+            "to read or caption" if dry else "captioned": self.images_new,
+            "reused": self.images_reused,
+            "failed": self.images_failed,
+            "skipped": self.files_skipped,
+            "to remove" if dry else "removed": self.files_removed,
+        }
+        told = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+        return f"{'Dry run' if dry else f'Run {self.run_id}'} ({self.captioner}): {told}."
+
+
+def find_runs(workspace: Workspace, condition: str, *parameters: object) -> list[Run]:
+    """Return the runs that meet a condition in SQL, oldest first."""
+    rows = query(workspace, f"FROM runs WHERE {condition} ORDER BY started_at", parameters)
+    return [
+        Run(**row | {name: json.loads(row[name] or "{}") for name in ("settings", "provenance")})
+        for row in rows.to_pylist()
+    ]
+
+
+def environment() -> dict[str, Any]:
+    """Describe the software that is running."""
+    packages = {"cutline": __version__, "python": platform.python_version()}
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            packages[name] = version(name)
+    return {"packages": packages, "platform": platform.platform()}
+
+
+@contextmanager
+def exclusive(workspace: Workspace, scope: str, recipe: str) -> Iterator[None]:
+    """Wait for any run of the same recipe on the same sources, whose work this one then reuses."""
+    lock = workspace.lock(f"run-{scope}-{recipe}")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        notice("Another run is doing the same job. Waiting for it to finish.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def close_abandoned(workspace: Workspace, current: Run | None = None) -> None:
+    """Mark as interrupted the runs that were killed. A live run holds its lock."""
+    for run in find_runs(workspace, "status = 'running'"):
+        if current and (run.scope, run.recipe) == (current.scope, current.recipe):
+            run.ended("interrupted").save(workspace)
+            continue
+        with suppress(Timeout), workspace.lock(f"run-{run.scope}-{run.recipe}").acquire(timeout=0):
+            run.ended("interrupted").save(workspace)
+
+
+def record_stop(workspace: Workspace, run: Run, cause: BaseException) -> None:
+    """Record why a run stopped, if the disk allows. Otherwise the next run closes it."""
+    failed = isinstance(cause, Exception)
+    message = (str(cause) or type(cause).__name__).encode(errors="replace").decode()
+    with suppress(CutlineError, OSError):
+        run.ended("failed" if failed else "interrupted", message if failed else None).save(
+            workspace
+        )

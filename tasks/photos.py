@@ -1,0 +1,83 @@
+"""Reads, hashes and decodes files on several threads, ahead of the model."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from PIL.Image import Image
+
+from ..formats import images
+from ..formats.locations import Reader, cause_of, split_member
+from ..storage.survey import Pending
+
+_CHUNK_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Photo:
+    """What a file turned out to be."""
+
+    file: Pending
+    state: str
+    sha256: str | None = None
+    picture: Image | None = None
+    reason: str | None = None
+    unread: bool = False
+    """The fault lay in reading and not in the content, so it may pass."""
+
+
+@dataclass(frozen=True)
+class PhotoLoader:
+    reader: Reader
+    needs_picture: Callable[[str], bool]
+    """Whether the image of this hash has to be decoded."""
+    side: int
+    threads: int
+    ahead: int
+
+    def load(self, files: Iterable[Pending]) -> Iterator[Photo]:
+        """Yield a photo for each file, in order."""
+        pool = ThreadPoolExecutor(self.threads)
+        queue: deque[Future[Photo]] = deque()
+        try:
+            for file in files:
+                # Members are read here, in order: a compressed tar file cannot seek backwards.
+                data = self._read(file) if split_member(file.path)[1] else None
+                queue.append(pool.submit(self._decode, file, data))
+                if len(queue) > self.ahead:
+                    yield queue.popleft().result()
+            while queue:
+                yield queue.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _read(self, file: Pending) -> bytes | Photo:
+        if file.sha256 and not self.needs_picture(file.sha256):
+            return Photo(file, "image", file.sha256)
+        try:
+            with self.reader.open(file.path) as stream:
+                head = stream.read(images.HEAD_BYTES)
+                if not images.looks_like_image(file.path, head):
+                    return Photo(file, "skipped", reason="not an image")
+                data = bytearray(head)
+                while len(data) <= images.MAX_FILE_BYTES and (part := stream.read(_CHUNK_BYTES)):
+                    data += part
+                return bytes(data)
+        except Exception as error:  # The system's, a decompressor's or an fsspec back end's.
+            return Photo(file, "failed", reason=f"cannot be read: {cause_of(error)}", unread=True)
+
+    def _decode(self, file: Pending, data: bytes | Photo | None) -> Photo:
+        data = self._read(file) if data is None else data
+        if isinstance(data, Photo):
+            return data
+        sha256 = hashlib.sha256(data).hexdigest()
+        if not self.needs_picture(sha256):
+            return Photo(file, "image", sha256)
+        try:
+            return Photo(file, "image", sha256, images.decode_image(data, self.side, file.path))
+        except images.NotAnImage as error:
+            return Photo(file, "skipped", reason=str(error))
+        except images.UnreadableImage as error:
+            return Photo(file, "failed", reason=str(error))

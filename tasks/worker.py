@@ -1,0 +1,190 @@
+"""Takes shards of files to stored vectors and captions. One worker serves a whole run."""
+
+import os
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from PIL.Image import Image
+
+from ..captioners.base import Captioner, ImageBatch
+from ..captioners.plan import Plan, load_captioner
+from ..configs.run import RunSettings
+from ..encoders.pixels import Framing
+from ..encoders.spec import EncoderSpec
+from ..encoders.vectors import Vectors
+from ..errors import CutlineError
+from ..formats.locations import Reader
+from ..formats.sources import is_reachable
+from ..progress import notice
+from ..storage.caption_tables import RESULTS
+from ..storage.keys import KeyIndex
+from ..storage.survey import Pending, Scope, changes_table
+from ..storage.vectors import CHECKED_SAMPLE, VectorStore
+from ..storage.workspace import Workspace
+from .photos import Photo, PhotoLoader
+
+if TYPE_CHECKING:
+    from ..encoders.images import ImageEncoder
+
+T = TypeVar("T")
+Advance = Callable[[int], None]
+Tally = defaultdict[str, float]
+"""Counts and seconds, named as the fields of a `Run`."""
+
+_PICTURE_SIDE = 512
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all of a run's shards share. It pickles, and holds no weights."""
+
+    workspace: Workspace = field(compare=False)
+    scope: Scope = field(compare=False)
+    run: RunSettings = field(compare=False)
+    encoder: EncoderSpec | None = field(compare=False)
+    plan: Plan | None = field(default=None, compare=False)
+    """None if only vectors are wanted."""
+    folders: tuple[str, ...] = field(default=(), compare=False)
+    run_id: str | None = None
+    token: uuid.UUID = field(default_factory=uuid.uuid4)
+
+
+class Worker:
+    """Loads each model when a shard first needs it, so a run with nothing new loads none."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._recipe = job.plan.recipe if job.plan else ""
+        self._results = KeyIndex(RESULTS.store(job.workspace, self._recipe)) if job.plan else None
+        self._vectors = VectorStore.of(job.workspace, job.encoder) if job.encoder else None
+        self._offers = self._vectors.offers() if self._vectors else []
+        self.loader = PhotoLoader(
+            Reader(),
+            self._needs_picture,
+            side=Framing.of(job.encoder).side if job.encoder else _PICTURE_SIDE,
+            threads=job.run.decoders or min(16, max(4, os.cpu_count() or 1)),
+            ahead=job.run.batch_size,
+        )
+
+    def process(self, files: Sequence[Pending], advance: Advance) -> Tally:
+        """Store vectors, then captions, then what each file is. A stop between them loses none."""
+        for index in (self._results, self._vectors.index if self._vectors else None):
+            if index is not None:
+                index.refresh()
+        tally: Tally = defaultdict(float)
+        photos: list[Photo] = []
+        fresh: dict[str, Vectors] = {}
+        rows: dict[str, dict[str, object]] = {}
+        waiting: dict[str, int] = {}  # Images to caption from vectors, and the progress they owe.
+        for batch in _batched(self.loader.load(files), self.job.run.batch_size):
+            pictures = {p.sha256: p.picture for p in batch if p.sha256 and p.picture}
+            owed = 0
+            if self._vectors:
+                fresh |= self._embed({k: v for k, v in pictures.items() if k not in fresh}, tally)
+                for key in (photo.sha256 for photo in batch):
+                    if key and key not in waiting and self._lacks_caption(key):
+                        waiting[key] = int(key not in fresh)
+                        owed += waiting[key]
+            elif new := {key: picture for key, picture in pictures.items() if key not in rows}:
+                empty = np.empty((len(new), 0), np.float32)
+                rows |= self._caption(ImageBatch(list(new), empty, list(new.values())), tally)
+            photos += [replace(photo, picture=None) for photo in batch]
+            advance(len(batch) - owed)
+        if self._vectors:
+            self._vectors.add(list(fresh), np.array(list(fresh.values())))
+            # Even fresh vectors are read back, so a caption cannot depend on which they were.
+            stored = self._vectors.get(waiting)
+            if len(stored) < len(waiting):
+                raise OSError("Stored vectors turned out to be damaged, and must be made again.")
+            for keys in _batched(waiting, self.job.run.batch_size):
+                rows |= self._caption(ImageBatch(keys, np.stack([stored[k] for k in keys])), tally)
+                advance(sum(waiting[key] for key in keys))
+        RESULTS.append(self.job.workspace, list(rows.values()), self._recipe)
+        tally["images_new"] = len(rows)
+        tally["images_reused"] = sum(photo.state == "image" for photo in photos) - len(rows)
+        self._record(photos, tally)
+        return tally
+
+    @cached_property
+    def _encoder(self) -> "ImageEncoder":
+        from ..encoders.images import ImageEncoder
+
+        assert self.job.encoder
+        return ImageEncoder(self.job.encoder)
+
+    @cached_property
+    def _captioner(self) -> Captioner:
+        assert self.job.plan
+        return load_captioner(self.job.plan)
+
+    def _lacks_caption(self, sha256: str) -> bool:
+        return self._results is not None and sha256 not in self._results
+
+    def _needs_picture(self, sha256: str) -> bool:
+        return sha256 not in self._vectors.index if self._vectors else self._lacks_caption(sha256)
+
+    def _embed(self, pictures: dict[str, Image], tally: Tally) -> dict[str, Vectors]:
+        """Embed the pictures that have no vector, once any offered ones have been checked."""
+        assert self._vectors
+        for offer in list(self._offers):
+            if sample := [key for key in pictures if key in offer.index][:CHECKED_SAMPLE]:
+                self._offers.remove(offer)
+                own = self._encoder.embed([pictures[key] for key in sample])
+                if not self._vectors.settle(offer, sample, own):
+                    notice(
+                        f"Imported vectors disagree with {self._encoder.spec.name}, and were "
+                        "dropped. Their photos are embedded afresh."
+                    )
+        keys = [key for key in pictures if self._needs_picture(key)]
+        if not keys:
+            return {}
+        encoder, start = self._encoder, time.perf_counter()
+        vectors = encoder.embed([pictures[key] for key in keys])
+        tally["embedding_seconds"] += time.perf_counter() - start
+        tally["images_embedded"] += len(keys)
+        return dict(zip(keys, vectors, strict=True))
+
+    def _caption(self, batch: ImageBatch, tally: Tally) -> dict[str, dict[str, object]]:
+        captioner, start = self._captioner, time.perf_counter()
+        captions = captioner.caption(batch)
+        seconds = time.perf_counter() - start
+        tally["captioning_seconds"] += seconds
+        shared = {"recipe": self._recipe, "run_id": self.job.run_id}
+        return {
+            key: asdict(caption.evidence)
+            | shared
+            | {"sha256": key, "caption": caption.text, "confidence": caption.confidence}
+            | {"seconds": seconds / len(captions)}
+            for key, caption in zip(batch.sha256, captions, strict=True)
+        }
+
+    def _record(self, photos: Sequence[Photo], tally: Tally) -> None:
+        unread = [photo.file.path for photo in photos if photo.unread]
+        for folder in self.job.folders if unread else ():
+            if any(path.startswith(f"{folder}/") for path in unread) and not is_reachable(folder):
+                raise CutlineError(
+                    f"{folder} became unreachable during the run.\n"
+                    "Run this again when it is back: what was finished is kept."
+                )
+        news = [p for p in photos if (p.sha256, p.reason) != (p.file.sha256, p.file.reason)]
+        rows = [
+            (p.file.path, p.state, "" if p.unread else p.file.stamp, p.sha256, p.reason)
+            for p in news
+        ]
+        self.job.scope.record(self.job.workspace, self.job.run_id, changes_table(rows))
+        tally["images_failed"] = sum(photo.state == "failed" for photo in photos)
+        tally["newly_failed"] = sum(photo.state == "failed" for photo in news)
+        tally["files_skipped"] = sum(photo.state == "skipped" for photo in photos)
+
+
+def _batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

@@ -1,0 +1,39 @@
+"""A miniature set-up for tests of captioning, and a captioner that needs no model of its own."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from cutline.captioners.base import Caption, Evidence, Scored
+from cutline.captioners.registry import Registration
+
+ECHO = Registration("archives:Echo")
+PICTURES = Registration("archives:Echo", pictures=True)
+
+
+class Echo:
+    """Its caption is a hash of exactly what it was given."""
+
+    def __init__(self, plan):
+        pass
+
+    def caption(self, batch):
+        inputs = batch.pictures or batch.vectors
+        texts = [hashlib.sha256(item.tobytes()).hexdigest()[:12] for item in inputs]
+        return [Caption(text, 0.5, Evidence((Scored(text, 1.0),))) for text in texts]
+
+
+@dataclass(frozen=True)
+class Miniature:
+    encoder: Path
+    sentences: Path
+    config: Path
+    """Settings with both encoders, `echo` as the captioner, and shards of four."""
+
+
+def damage(path: Path) -> None:
+    """Overwrite some bytes in the middle of a file."""
+    data = bytearray(path.read_bytes())
+    middle = len(data) // 3
+    data[middle : middle + 16] = bytes(byte ^ 0xFF for byte in data[middle : middle + 16])
+    path.write_bytes(data)
