@@ -27,7 +27,7 @@ def export(
         Path | None,
         typer.Option(
             metavar="PATH",
-            help="A file, or a folder for sidecars. Default: standard output, or beside each photo.",
+            help="A file, or a folder for sidecars. Default: stdout, or beside each photo.",
         ),
     ] = None,
     captioner: Annotated[

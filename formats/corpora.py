@@ -1,6 +1,5 @@
 """Streams the sentences of a corpus, with their vectors if it has them."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -10,6 +9,7 @@ from ..encoders.vectors import Vectors
 from ..errors import UsageError
 from .columns import Column, MissingColumn, Row, locate, name_key, pick
 from .delimited import Header, find_header, guess_delimiter, split_records
+from .flickr import read_tokens
 from .jsons import json_items, json_lines
 from .parquet import BATCH_ROWS, parquet_batches, parquet_schema, unit_vectors
 from .tables import head_lines, read_delimited, read_table, table_kind
@@ -18,8 +18,6 @@ from .text import is_fence, open_text, tidy
 _NAMES = ("text", "sentence", "captions", "sentences", "comment", "description", "alt_text", "raw")
 _TEXT = Column("caption", _NAMES, many=True)
 _EMBEDDING = Column("embedding", ("embeddings", "vector"), required=False)
-# As in "1000268201.jpg#0<tab>A child climbs the stairs ."
-_FLICKR_KEY = re.compile(r'\s*"?[^\s#]+#\d+"? *([\t,; ])')
 _IS_TRAINING = {"train": True, "restval": True, "val": False, "dev": False, "test": False}
 
 
@@ -103,16 +101,9 @@ def _karpathy_sentences(path: Path) -> Iterator[str]:
 
 
 def _text_sentences(path: Path, wanted: Column) -> Iterator[str]:
-    lines = head_lines(path)
-    keys = {at: key[1] for at, line in enumerate(lines) if (key := _FLICKR_KEY.match(line))}
-    if len(keys) > sum(line != "\n" for line in lines) / 2:
-        titles, delimiter = min(keys.items())
-        if delimiter == " ":
-            return (line.partition(" ")[2] for line in _lines(path) if _FLICKR_KEY.match(line))
-        width = guess_delimiter(lines)[1] if delimiter == "\t" else 2
-        layout = Header(delimiter, titles, ["", wanted.name, *[""] * (width - 2)])
-        return _cells(read_delimited(path, layout, [wanted]), wanted.name)
-    if header := _header(path, lines, wanted):
+    if tokens := read_tokens(path):
+        return _cells(tokens, "caption")
+    if header := _header(path, head_lines(path), wanted):
         return _cells(read_delimited(path, header, [wanted]), wanted.name)
     return _lines(path)
 

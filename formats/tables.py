@@ -42,18 +42,7 @@ def read_table(path: Path, columns: Sequence[Column], unnamed: Sequence[str] = (
             items = enumerate(json_items(path, "annotations.item"), 1)
             return _object_rows(path, items, columns, "annotation")
     lines = head_lines(path)
-    header = find_header(lines, columns)
-    if header is None:
-        delimiter, width = guess_delimiter(lines)
-        if unnamed and width > 1:
-            header = Header(delimiter, 0, unnamed)
-        else:
-            # The likeliest header, so that the error can list the columns that the file has.
-            records = list(split_records(lines, delimiter))
-            if not records:
-                raise UsageError(f"{path} is empty. Name a file that has rows in it.")
-            first = next((record for record in records if record.width >= width), records[0])
-            header = Header(delimiter, first.line, first.cells)
+    header = find_header(lines, columns) or _likeliest_header(path, lines, columns, unnamed)
     return read_delimited(path, header, columns)
 
 
@@ -112,6 +101,20 @@ def read_delimited(path: Path, header: Header, columns: Sequence[Column]) -> Ite
                     )
                 cells = split_plainly(record.raw, header.delimiter, width - 1)
             yield Row(path, record.line, pick(cells + [""] * (width - len(cells)), places))
+
+
+def _likeliest_header(
+    path: Path, lines: Sequence[str], columns: Sequence[Column], unnamed: Sequence[str]
+) -> Header:
+    """Apply `unnamed` if it fits. If not, the first row is a header that lacks a column."""
+    delimiter, width = guess_delimiter(lines)
+    records = list(split_records(lines, delimiter))
+    if not records:
+        raise UsageError(f"{path} is empty. Name a file that has rows in it.")
+    first = next((record for record in records if record.width >= width), records[0])
+    if 1 < len(first.cells) <= len(unnamed) and not any(c.find(first.cells) for c in columns):
+        return Header(delimiter, first.line - 1, unnamed)
+    return Header(delimiter, first.line, first.cells)
 
 
 def _is_no_data(cells: Sequence[str], keys: Sequence[str]) -> bool:

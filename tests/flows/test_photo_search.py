@@ -11,7 +11,7 @@ from cutline.flows.memory import build_memory
 from cutline.flows.search import search
 from cutline.formats.images import decode_image
 
-SENTENCES = ["a dog runs on the beach", "a cat sleeps on a sofa", "a red bus in the street"]
+SENTENCES = [f"a dog runs on beach {number}" for number in range(2000)]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def settings(prepared, workspace):
     return prepared[1]
 
 
-def test_photos_are_ranked_by_their_stored_vectors(cli, settings, tmp_path):
+def test_photos_are_ranked_by_their_stored_vectors(cli, sql, settings, tmp_path):
     photos = write_photos(tmp_path / "photos", 4)
     write_photos(photos / "inner", 2, first=4)
     caption(photos, "retrieval", "small", overrides=settings)
@@ -54,7 +54,8 @@ def test_photos_are_ranked_by_their_stored_vectors(cli, settings, tmp_path):
     expected = dict(zip(map(str, paths), scores.tolist(), strict=True))
     assert {hit["path"]: hit["score"] for hit in hits} == pytest.approx(expected, abs=0.02)
     assert hits == sorted(hits, key=lambda hit: -hit["score"]) and len(hits) == 6
-    assert {hit["caption"] for hit in hits} <= set(SENTENCES)
+    captions = {row["path"]: row["caption"] for row in sql("FROM captions")}
+    assert {hit["path"]: hit["caption"] for hit in hits} == captions
     assert [hit.path for hit in search("a dog's beach", 2)] == [hit["path"] for hit in hits[:2]]
     assert len(search("a dog", under=photos / "inner")) == 2
     assert "Unknown encoder 'clip'" in cli("search", "a dog", "--encoder", "clip").err

@@ -110,6 +110,9 @@ def test_repeated_headers_and_totals_are_no_rows(read):
 def test_the_caller_can_name_the_columns_of_a_file_without_a_header(read):
     found = read("1;a dog, wet\n2;a cat\n", unnamed=("image", "caption"))
     assert found == [("1", "a dog, wet"), ("2", "a cat")]
+    for other in ("image,rating\n1,4\n", "1,a dog,4\n2,a cat,3\n"):
+        with pytest.raises(UsageError, match="has no column"):
+            read(other, unnamed=("image", "caption"))
 
 
 @pytest.mark.parametrize(
