@@ -7,13 +7,10 @@ from ..errors import CutlineError, unknown_name
 from .java import UnavailableError
 from .measurement import Measurement
 from .meteor import meteor
+from .names import BLEU, COCO, STYLE
 from .overlap import References, bleu, cider, rouge_l
 from .style import style
 from .tokenizer import tokenize
-
-BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
-COCO_METRICS = (*BLEU, "meteor", "rouge_l", "cider")
-STYLE_METRICS = ("disfluent", "length", "vocabulary", "distinct_captions")
 
 _SCORERS: dict[tuple[str, ...], Callable[[Sequence[str], References], list[Measurement]]] = {
     BLEU: bleu,
@@ -44,33 +41,38 @@ class Scores:
 def score_captions(
     candidates: Mapping[str, str],
     references: Mapping[str, Sequence[str]],
-    metrics: Sequence[str] = COCO_METRICS,
+    metrics: Sequence[str] = COCO,
 ) -> Scores:
     """Score the images that both mappings hold, by metrics that need no model."""
-    for metric in metrics:
-        if metric not in COCO_METRICS + STYLE_METRICS:
-            raise unknown_name("metric", metric, COCO_METRICS + STYLE_METRICS)
     images = sorted(image for image in candidates if references.get(image))
     if not images:
         raise CutlineError("No image has both a caption and a reference.")
-    captions = [candidates[image] for image in images]
+    described = {image for image, own in references.items() if own}
+    return Scores(
+        tuple(images),
+        measure_text([candidates[i] for i in images], [references[i] for i in images], metrics),
+        uncaptioned=tuple(sorted(described - candidates.keys())),
+        unreferenced=tuple(sorted(candidates.keys() - described)),
+    )
+
+
+def measure_text(
+    captions: Sequence[str], references: References, metrics: Sequence[str]
+) -> dict[str, Measurement]:
+    """Measure each caption against its own references. A metric that fails gives its reason."""
+    for metric in metrics:
+        if metric not in COCO + STYLE:
+            raise unknown_name("metric", metric, COCO + STYLE)
     measured = style(captions)
     if wanted := [names for names in _SCORERS if not set(names).isdisjoint(metrics)]:
-        tokenised = tokenize_pairs(captions, [references[image] for image in images])
+        tokenised = tokenize_pairs(captions, references)
         for names in wanted:
             try:
                 measured += _SCORERS[names](*tokenised)
             except UnavailableError as error:
                 measured += [Measurement(name, reason=str(error)) for name in names]
     by_name = {measurement.metric: measurement for measurement in measured}
-    return Scores(
-        tuple(images),
-        {metric: by_name[metric] for metric in metrics},
-        uncaptioned=tuple(
-            sorted(i for i, own in references.items() if own and i not in candidates)
-        ),
-        unreferenced=tuple(sorted(candidates.keys() - set(images))),
-    )
+    return {metric: by_name[metric] for metric in metrics}
 
 
 def tokenize_pairs(

@@ -1,0 +1,14 @@
+# How many retrieved sentences the concepts should come from.
+datasets:
+  flickr8k-test: {path: $DATA/flickr8k, split: test, vectors: $DATA/vectors/flickr8k-images.parquet}
+  flickr8k-train: {path: $DATA/flickr8k, split: train, vectors: $DATA/vectors/flickr8k-images.parquet}
+memories:
+  flickr8k: {sources: flickr8k-train, vectors: $DATA/vectors/flickr8k-train-captions.parquet}
+trainings:
+  cbart:
+    flickr8k: {sources: flickr8k}
+settings: {memory: flickr8k, model: flickr8k}
+columns: [bleu_4, meteor, cider, disfluent]
+rows:
+  - captioner: meacap-tot
+    grid: {concepts.retrieved: [1, 3, 5, 9, 15]}

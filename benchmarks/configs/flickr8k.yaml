@@ -1,0 +1,52 @@
+# Every captioner and baseline on Flickr8k's 1,000 test photos. A row with a `file` is scored from
+# that file if it exists; --fresh trains and runs its captioner instead.
+datasets:
+  flickr8k-test: {path: $DATA/flickr8k, split: test, vectors: $DATA/vectors/flickr8k-images.parquet}
+  flickr8k-train: {path: $DATA/flickr8k, split: train, vectors: $DATA/vectors/flickr8k-images.parquet}
+memories:
+  flickr8k: {sources: flickr8k-train, vectors: $DATA/vectors/flickr8k-train-captions.parquet}
+trainings:
+  cbart:
+    flickr8k: {sources: flickr8k}
+  invlm:
+    flickr8k: {sources: flickr8k}
+  nic:
+    flickr8k-resnet: {sources: flickr8k-train, settings: {encoder.name: microsoft/resnet-50}}
+    flickr8k-siglip: {sources: flickr8k-train}
+settings: {memory: flickr8k}
+published: nic-bleu-1
+rows:
+  - {baseline: random, train: flickr8k-train}
+  - {baseline: nearest, train: flickr8k-train}
+  - {captioner: retrieval}
+  - {captioner: consensus}
+  - name: meacap-tf
+    captioner: meacap-tf
+    photos: 200
+    file: ../results/flickr8k-test-meacap-tf.json
+  - {captioner: retrieval, photos: 200}
+  - name: meacap-tot
+    captioner: meacap-tot
+    model: flickr8k
+    file: ../results/flickr8k-test-meacap-tot.json
+  - name: meacap-invlm
+    captioner: meacap-invlm
+    model: flickr8k
+    file: ../results/flickr8k-test-meacap-invlm.json
+  - name: meacap-plus
+    captioner: meacap-plus
+    model: flickr8k
+    file: ../results/flickr8k-test-meacap-plus.json
+  - name: nic-resnet
+    captioner: nic
+    model: flickr8k-resnet
+    file: ../results/flickr8k-test-nic-resnet.json
+  - name: nic-siglip
+    captioner: nic
+    model: flickr8k-siglip
+    file: ../results/flickr8k-test-nic-siglip.json
+  - name: smolvlm
+    captioner: hf:HuggingFaceTB/SmolVLM-256M-Instruct
+    photos: 200
+    file: ../results/flickr8k-test-smolvlm.json
+  - {baseline: human}

@@ -1,0 +1,23 @@
+# MeaCap's in-domain table: each data set's own training captions.
+datasets:
+  coco-train: {path: $DATA/coco, split: train}
+  coco-test: {path: $DATA/coco, split: test}
+  flickr30k-train: {path: $DATA/flickr30k, split: train}
+  flickr30k-test: {path: $DATA/flickr30k, split: test}
+memories:
+  coco-clip: {sources: coco-train}
+  flickr30k-clip: {sources: flickr30k-train}
+trainings:
+  cbart:
+    coco-clip: {sources: coco-clip, start: facebook/bart-large, settings: {examples: paper}}
+    flickr30k-clip: {sources: flickr30k-clip, start: facebook/bart-large, settings: {examples: paper}}
+config: paper
+columns: [bleu_4, meteor, cider, spice]
+published: in-domain
+rows:
+  - {name: retrieval, captioner: retrieval, memory: coco-clip, datasets: coco-test}
+  - {name: meacap-tf, captioner: meacap-tf, memory: coco-clip, datasets: coco-test}
+  - {name: meacap-tot, captioner: meacap-tot, memory: coco-clip, model: coco-clip, datasets: coco-test}
+  - {name: retrieval, captioner: retrieval, memory: flickr30k-clip, datasets: flickr30k-test}
+  - {name: meacap-tf, captioner: meacap-tf, memory: flickr30k-clip, datasets: flickr30k-test}
+  - {name: meacap-tot, captioner: meacap-tot, memory: flickr30k-clip, model: flickr30k-clip, datasets: flickr30k-test}

@@ -1,0 +1,19 @@
+# MeaCap-InvLM within and across domains. To use ViECap's decoder, give its checkpoint as `model`.
+datasets:
+  coco-train: {path: $DATA/coco, split: train}
+  coco-test: {path: $DATA/coco, split: test}
+  flickr30k-train: {path: $DATA/flickr30k, split: train}
+  flickr30k-test: {path: $DATA/flickr30k, split: test}
+memories:
+  coco-clip: {sources: coco-train}
+  flickr30k-clip: {sources: flickr30k-train}
+trainings:
+  invlm:
+    coco-clip: {sources: coco-clip}
+    flickr30k-clip: {sources: flickr30k-clip}
+config: paper
+columns: [bleu_4, meteor, cider, spice]
+published: invlm
+rows:
+  - {name: from coco, captioner: meacap-invlm, memory: coco-clip, model: coco-clip}
+  - {name: from flickr30k, captioner: meacap-invlm, memory: flickr30k-clip, model: flickr30k-clip}

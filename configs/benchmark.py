@@ -1,0 +1,158 @@
+"""A benchmark's config: data sets, memories, trainings and rows. docs/benchmarks.md explains it."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from ..errors import UsageError
+from .load import read_config
+from .section import Section
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Values = dict[str, Any]
+Kind = Literal["cbart", "invlm", "nic"]
+
+
+@dataclass(frozen=True)
+class DatasetSpec(Section):
+    path: str
+    split: str = "test"
+    images: str | None = None
+    vectors: str | None = None
+    """The photos' vectors, imported if the file exists. It only saves time."""
+
+
+@dataclass(frozen=True)
+class MemorySpec(Section):
+    sources: Names
+    """Corpus files, or data sets of this config."""
+    column: str | None = None
+    vectors: str | None = None
+    """The same sentences with their vectors, read first if the file exists."""
+
+
+@dataclass(frozen=True)
+class TrainingSpec(Section):
+    sources: Names
+    """Corpus files, memories, or data sets of this config. NIC takes one data set."""
+    start: str | None = None
+    config: str | None = None
+    settings: Values = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RowSpec(Section):
+    name: str | None = None
+    captioner: str | None = None
+    memory: Names = ()
+    model: Names = ()
+    config: str | None = None
+    settings: Values = field(default_factory=dict)
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = field(default_factory=dict)
+    baseline: Literal["random", "nearest", "human"] | None = None
+    train: str | None = None
+    """The data set from which the random and nearest baselines take their captions."""
+    file: str | None = None
+    """Captions made elsewhere or earlier. They stand in for `captioner`, if the file exists."""
+    photos_per_second: Annotated[float, Field(gt=0)] | None = None
+    datasets: Names = ()
+    photos: Annotated[int, Field(ge=1)] | str | None = None
+    """A subset: the data set's first so many photos, or those that a results file captions."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.captioner or self.baseline or Path(self.file or "").stem
+
+
+@dataclass(frozen=True)
+class BenchmarkConfig(Section):
+    datasets: Annotated[dict[str, DatasetSpec], Field(min_length=1)]
+    rows: Annotated[tuple[RowSpec, ...], Field(min_length=1)]
+    name: str = ""
+    memories: dict[str, MemorySpec] = field(default_factory=dict)
+    trainings: dict[Kind, dict[str, TrainingSpec]] = field(default_factory=dict)
+    config: str | None = None
+    settings: Values = field(default_factory=dict)
+    scoring: Values = field(default_factory=dict)
+    columns: Names = ("bleu_1", "bleu_4", "meteor", "rouge_l", "cider", "disfluent")
+    published: Names = ()
+    """Which of the papers' tables to print beneath the measured ones."""
+    notes: Names = ()
+    seed: int = 0
+
+    def training(self, kind: str, name: str | None) -> TrainingSpec | None:
+        return next((own.get(name or "") for k, own in self.trainings.items() if k == kind), None)
+
+
+def read_benchmark(path: Path, data: str | Path | None) -> BenchmarkConfig:
+    """Read a config, and make its paths absolute. They start from its folder, or from `$DATA`."""
+    config = parse_benchmark(read_config(path), path)
+    root = data or os.environ.get("CUTLINE_DATA")
+
+    def resolve(written: str) -> str:
+        if re.match(r"\$DATA\b", written):
+            if not root:
+                raise UsageError(f"{path} reads from $DATA. Name that folder with --data.")
+            written = str(Path(root).expanduser().absolute()) + written.removeprefix("$DATA")
+        return os.path.normpath(path.absolute().parent / Path(written).expanduser())
+
+    def file_or_name(written: str) -> str:
+        declared = written in config.datasets or written in config.memories
+        is_file = not declared and (written.startswith("$") or Path(resolve(written)).is_file())
+        return resolve(written) if is_file else written
+
+    def text_source(written: str) -> str:
+        return written if written in config.datasets else resolve(written)
+
+    return replace(
+        _changed(config, config=file_or_name),
+        name=config.name or path.stem,
+        datasets={
+            name: _changed(spec, path=resolve, images=resolve, vectors=resolve)
+            for name, spec in config.datasets.items()
+        },
+        memories={
+            name: _changed(spec, sources=text_source, vectors=resolve)
+            for name, spec in config.memories.items()
+        },
+        trainings={
+            kind: {
+                n: _changed(s, sources=file_or_name, config=file_or_name) for n, s in own.items()
+            }
+            for kind, own in config.trainings.items()
+        },
+        rows=tuple(
+            _changed(row, file=resolve, photos=resolve, config=file_or_name, model=file_or_name)
+            for row in config.rows
+        ),
+    )
+
+
+def parse_benchmark(values: Mapping[str, Any], source: object) -> BenchmarkConfig:
+    try:
+        return TypeAdapter(BenchmarkConfig).validate_python(values)
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
+        place = ".".join(str(at + 1 if isinstance(at, int) else at) for at in first["loc"])
+        cause = {"unexpected_keyword_argument": "is no known key", "missing": "is missing"}.get(
+            first["type"], f"is wrong ({first['msg']})"
+        )
+        raise UsageError(f"{source}: {place} {cause}. docs/benchmarks.md lists the keys.") from None
+
+
+def _changed(spec: Any, **changes: Callable[[str], str]) -> Any:
+    """Apply each function to the field of its name: to a text, or to each of several."""
+    fields = asdict(spec)
+    texts = {key: fields[key] for key in changes if isinstance(fields[key], str | tuple)}
+    return replace(
+        spec,
+        **{
+            key: changes[key](value) if isinstance(value, str) else tuple(map(changes[key], value))
+            for key, value in texts.items()
+        },
+    )

@@ -1,0 +1,147 @@
+"""A benchmark: config -> missing memories and models -> leak check -> captions -> scores."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..configs.benchmark import BenchmarkConfig, parse_benchmark, read_benchmark
+from ..errors import UsageError
+from ..formats.candidates import write_candidates
+from ..metrics.names import expand_metrics
+from ..progress import notice
+from ..report.leaderboard import Benchmark, Entry, published_tables
+from ..report.tables import render
+from ..storage.atomic import write_text
+from ..storage.database import refresh
+from ..storage.score_tables import BENCHMARKS
+from ..storage.workspace import Workspace
+from .benchmark_cells import Captioned, caption_cell, score_cell
+from .benchmark_inputs import Inputs
+from .benchmark_leaks import check_leaks
+from .benchmark_plan import BenchmarkPlan, Cell, plan_benchmark
+from .runtime import flow, publish_summary
+
+
+def benchmark(
+    config: str | Path,
+    data: str | Path | None = None,
+    only: Sequence[str] = (),
+    output: str | Path | None = None,
+    fresh: bool = False,
+    rebuild: bool = False,
+    overrides: Sequence[str] = (),
+    workspace: str | Path | None = None,
+) -> Benchmark:
+    """Run the benchmark in a YAML file, or repeat a stored one by its id.
+
+    `output` is a folder for the tables, and for each row's captions as COCO results.
+    """
+    home, folder = Workspace.open(workspace), Path(output).expanduser() if output else None
+    if folder and folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Name a folder as the output.")
+    written, recipes = _read(str(config), data, home)
+    plan = plan_benchmark(written, only, fresh, overrides)
+    published_tables(plan.config.published)
+    return _benchmark(plan, Inputs(plan, home, rebuild), recipes, home, folder)
+
+
+@flow("benchmark")
+def _benchmark(
+    plan: BenchmarkPlan,
+    inputs: Inputs,
+    recorded: dict[tuple[str, str], str],
+    home: Workspace,
+    output: Path | None,
+) -> Benchmark:
+    """Build what is missing, then caption and score every cell."""
+    for step in inputs.steps.values():
+        step()
+    notes = [*plan.config.notes, *check_leaks(plan, home.create())]
+    entries: list[Entry] = []
+    failed = 0
+    for number, cell in enumerate(plan.cells, 1):
+        notice(f"[{number}/{len(plan.cells)}] {cell.name} on {cell.dataset}")
+        captioned = caption_cell(cell, plan, home)
+        failed += captioned.failed
+        if recorded.get((cell.name, cell.dataset), captioned.recipe) != captioned.recipe:
+            notes.append(f"{cell.name}: its memory, model or file has changed since the record.")
+        entries += (
+            Entry(
+                cell.name,
+                cell.row.label,
+                cell.point,
+                bool(cell.imported),
+                captioned.recipe,
+                scoring,
+            )
+            for scoring in score_cell(cell, captioned, plan.suite, home)
+        )
+        if output:
+            _export(cell, captioned, output)
+    config, columns = plan.config, expand_metrics(plan.config.columns)
+    result = Benchmark(
+        plan.benchmark_id,
+        config.name,
+        columns,
+        tuple(entries),
+        tuple(notes),
+        config.published,
+        failed,
+    )
+    _record(result, plan.record, home)
+    publish_summary("benchmark-table", render(result.tables(), "markdown"))
+    for style, suffix in (("markdown", "md"), ("latex", "tex")) if output else ():
+        write_text(
+            Path(str(output), f"{_slug(config.name)}.{suffix}"),
+            render(result.tables(), style) + "\n",
+        )
+    return result
+
+
+def _read(
+    source: str, data: str | Path | None, home: Workspace
+) -> tuple[BenchmarkConfig, dict[tuple[str, str], str]]:
+    """Return the config and, of a stored benchmark, each cell's recipe as it was first run."""
+    if (path := Path(source).expanduser()).is_file():
+        return read_benchmark(path, data), {}
+    for record in BENCHMARKS.store(home).read().sort_by("finished_at").to_pylist():
+        if record["benchmark_id"] == source:
+            recipes = {(cell["name"], cell["dataset"]): cell["recipe"] for cell in record["cells"]}
+            return parse_benchmark(json.loads(record["config"]), source), recipes
+    raise UsageError(
+        f"{source} is no file and no stored benchmark. Name a YAML file, or an id from:\n"
+        'cutline sql "SELECT benchmark_id, finished_at FROM benchmarks"'
+    )
+
+
+def _record(result: Benchmark, config: str, home: Workspace) -> None:
+    cells = [
+        {
+            "name": entry.name,
+            "dataset": entry.scoring.dataset,
+            "run_id": entry.scoring.run_id,
+            "recipe": entry.recipe,
+            "series": entry.series,
+            "point": json.dumps(entry.point, default=str),
+        }
+        for entry in result.entries
+    ]
+    row = {"benchmark_id": result.benchmark_id, "benchmark": result.name, "config": config}
+    BENCHMARKS.append(
+        home, [{**row, "finished_at": datetime.now(UTC), "cells": cells, "notes": result.notes}]
+    )
+    refresh(home)
+
+
+def _export(cell: Cell, captioned: Captioned, folder: Path) -> None:
+    if cell.imported is None and cell.row.baseline != "human":
+        captions = {sample.image: sample.caption for sample in captioned.pairing.samples}
+        write_candidates(
+            folder / f"{_slug(f'{cell.dataset}-{cell.name}')}.json", captions, cell.data
+        )
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w.+]+", "-", name.lower()).strip("-.")

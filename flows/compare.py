@@ -1,0 +1,24 @@
+"""Compares two scored runs. It only reads, so it needs no Prefect."""
+
+from pathlib import Path
+
+from ..configs.scoring import BootstrapSettings
+from ..metrics.comparison import Comparison, compare_runs
+from ..metrics.names import expand_metrics
+from ..storage.scores import find_run_id, read_scored_runs
+from ..storage.workspace import Workspace
+
+
+def compare(
+    first: str,
+    second: str,
+    dataset: str | None = None,
+    metric: str | None = None,
+    top: int = 5,
+    workspace: str | Path | None = None,
+) -> Comparison:
+    """Return the second run's scores minus the first's, and the `top` photos each way."""
+    home = Workspace.open(workspace)
+    ranked_by = expand_metrics([metric])[-1] if metric else None
+    a, b = read_scored_runs(home, [find_run_id(home, run) for run in (first, second)], dataset)
+    return compare_runs(a, b, ranked_by, top, BootstrapSettings())

@@ -1,0 +1,108 @@
+"""Scores a run or a file of captions: references -> samples -> measurements -> DuckDB."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..configs.load import load_settings
+from ..configs.run import RunSettings
+from ..configs.scoring import ScoreSettings
+from ..encoders.spec import EncoderSpec
+from ..encoders.vectors import Vectors
+from ..errors import UsageError
+from ..formats.candidates import read_candidates
+from ..formats.datasets import ALL, Dataset, load_dataset
+from ..formats.locations import label, local_path
+from ..metrics.java import UnavailableError
+from ..metrics.pairing import as_samples, pair_up, with_photos
+from ..metrics.samples import Pairing, Sample
+from ..metrics.suite import Suite
+from ..report.summaries import scoring_table
+from ..storage.database import refresh
+from ..storage.scores import Content, Score, Scoring, find_run_id, read_run, register_run
+from ..storage.vectors import VectorStore
+from ..storage.workspace import Workspace
+from ..tasks.score import measure_missing
+from .runtime import flow, publish_summary
+from .vectors import image_vectors
+
+
+def score(
+    candidates: str | Path,
+    references: str | Path,
+    split: str = ALL,
+    images: str | Path | None = None,
+    name: str | None = None,
+    dataset: str | None = None,
+    metrics: Sequence[str] = (),
+    workspace: str | Path | None = None,
+    config: str | Path | None = None,
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+) -> Scoring:
+    """Score a run, by its id, or a file of captions, which is stored as the captioner `name`."""
+    home, file = Workspace.open(workspace), Path(candidates).expanduser()
+    settings = load_settings(ScoreSettings, config, overrides, metrics=metrics)
+    data = load_dataset(references, split, images)
+    suite = Suite.plan(settings)
+    dataset = dataset or (data.name if data.split == ALL else f"{data.name}-{data.split}")
+    if not file.exists() and not (file.suffix or len(file.parts) > 1):
+        run_id = find_run_id(home, str(candidates))
+        samples, speed = read_run(home, run_id)
+        if not samples:
+            raise UsageError(f"Run {run_id} has no captions. Score another run.")
+        pairing = pair_up(f"run {run_id}", samples, data)
+        return _score(home, run_id, dataset, pairing, suite, speed)
+    captions = read_candidates(file, data)
+    # A folder is searched for photos only if the user has pointed to it, or a metric needs them.
+    search = images is not None or Path(references).is_dir() or bool(suite.judges)
+    pairing = pair_file(file, captions, data, search)
+    run_id = register_run(
+        home, "imported", name or file.stem, label(str(file.absolute())), captions
+    )
+    return _score(home, run_id, dataset, pairing, suite, None)
+
+
+@flow("score")
+def _score(
+    home: Workspace, run_id: str, dataset: str, pairing: Pairing, suite: Suite, speed: float | None
+) -> Scoring:
+    """Measure what is not stored yet, and load it into DuckDB."""
+    content, scores = measure(home, pairing.samples, suite)
+    scoring = content.tie(run_id, dataset, pairing, scores, speed)
+    refresh(home)
+    publish_summary("scores", scoring_table(scoring).markdown())
+    return scoring
+
+
+def pair_file(source: object, captions: Mapping[str, str], data: Dataset, search: bool) -> Pairing:
+    """Match captions that come without their photos to a data set."""
+    pairing = pair_up(str(source), as_samples(captions), data)
+    return replace(pairing, samples=with_photos(pairing.samples, data)) if search else pairing
+
+
+def measure(
+    home: Workspace, samples: Sequence[Sample], suite: Suite
+) -> tuple[Content, list[Score]]:
+    content = Content(home, samples)
+    vectors = partial(_sample_vectors, home, suite.settings.run)
+    return content, measure_missing(
+        content, suite, lambda names: suite.measure(samples, names, vectors)
+    )
+
+
+def _sample_vectors(
+    home: Workspace, run: RunSettings, samples: Sequence[Sample], encoder: EncoderSpec
+) -> Vectors:
+    """Return each sample's image vector, embedding the photos that have none."""
+    found = VectorStore.of(home, encoder).get(str(sample.sha256) for sample in samples)
+    files = {local_path(str(s.path)) for s in samples if s.sha256 not in found}
+    if readable := sorted(file for file in files if file and file.is_file()):
+        embedded = image_vectors(readable, encoder, home, run)
+        found.update(zip(embedded.sha256, embedded.vectors, strict=True))
+    if absent := [sample.path for sample in samples if sample.sha256 not in found]:
+        raise UnavailableError(f"{len(absent)} photos, such as {absent[0]}, cannot be embedded.")
+    return np.stack([found[str(sample.sha256)] for sample in samples])

@@ -1,0 +1,20 @@
+"""Opens a photo again by its recorded path, if it is still the same photo."""
+
+import hashlib
+
+from PIL.Image import Image
+
+from ..errors import CutlineError
+from .images import NotAnImage, UnreadableImage, decode_image
+from .locations import read_bytes
+
+
+def open_photo(path: str | None, sha256: str | None, side: int) -> Image | None:
+    """Return the picture, no smaller than `side`; None if it is gone, changed or unreadable."""
+    if path is None:
+        return None
+    try:
+        data = read_bytes(path)
+        return decode_image(data, side) if hashlib.sha256(data).hexdigest() == sha256 else None
+    except (OSError, CutlineError, NotAnImage, UnreadableImage):
+        return None

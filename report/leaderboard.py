@@ -1,0 +1,86 @@
+"""A benchmark's result, and its tables: the measured ones, then the papers' own."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import unknown_name
+from ..metrics.names import TITLES
+from ..storage.score_tables import PUBLISHED
+from ..storage.scores import Scoring
+from .summaries import absence_notes, score_cell, score_notes
+from .tables import Table
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    series: str
+    point: Mapping[str, Any]
+    imported: bool
+    recipe: str
+    scoring: Scoring
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    benchmark_id: str
+    name: str
+    columns: tuple[str, ...]
+    entries: tuple[Entry, ...]
+    notes: tuple[str, ...]
+    published: tuple[str, ...]
+    failed: int
+    """How many photos could not be read, over all the rows."""
+
+    def tables(self) -> list[Table]:
+        datasets = dict.fromkeys(entry.scoring.dataset for entry in self.entries)
+        return [*map(self._measured, datasets), *published_tables(self.published)]
+
+    def _measured(self, dataset: str) -> Table:
+        entries = [entry for entry in self.entries if entry.scoring.dataset == dataset]
+        shown = [[entry.scoring.scores.get(metric) for metric in self.columns] for entry in entries]
+        rows = [
+            (
+                f"{entry.name} (imported)" if entry.imported else entry.name,
+                f"{entry.scoring.images:,}",
+                *map(score_cell, scores),
+            )
+            for entry, scores in zip(entries, shown, strict=True)
+        ]
+        notes = score_notes(score for scores in shown for score in scores if score)
+        absent: dict[str, list[str]] = {}
+        for entry in entries:
+            for note in absence_notes(entry.scoring):
+                absent.setdefault(note, []).append(entry.name)
+        notes += (f"{', '.join(names)}: {note}" for note, names in absent.items())
+        return Table(
+            f"{self.name}: measured on {dataset}, with 95% intervals",
+            ("Captioner", "Photos", *(TITLES[metric] for metric in self.columns)),
+            rows,
+            [*notes, *self.notes],
+        )
+
+
+def published_tables(settings: Sequence[str]) -> list[Table]:
+    """Return the papers' tables of these names."""
+    assert PUBLISHED.bundled
+    figures = list(csv.DictReader(PUBLISHED.bundled.read_text(encoding="utf-8").splitlines()))
+    tables = []
+    for setting in settings:
+        if not (rows := [row for row in figures if row["setting"] == setting]):
+            raise unknown_name("published table", setting, {row["setting"] for row in figures})
+        metrics = [name for name in PUBLISHED.schema.names[4:] if any(row[name] for row in rows)]
+        tables.append(
+            Table(
+                f"Published in the {rows[0]['paper']} paper, not measured here: {setting}",
+                ("Data set", "Method", *(TITLES.get(metric, metric) for metric in metrics)),
+                [
+                    (row["dataset"], row["method"], *(row[m] or "-" for m in metrics))
+                    for row in rows
+                ],
+                left=2,
+            )
+        )
+    return tables
