@@ -3,7 +3,9 @@ SELECT * FROM stored.scorings
 QUALIFY row_number() OVER (PARTITION BY run_id, dataset ORDER BY scored_at DESC) = 1;
 
 CREATE OR REPLACE VIEW stored.run_measurements AS
-WITH chosen AS (SELECT run_id, dataset, content, images, unnest(methods, recursive := true) FROM scorings)
+WITH chosen AS (
+    SELECT run_id, dataset, content, images, unnest(methods, recursive := true) FROM main.scorings
+)
 SELECT * FROM chosen JOIN stored.measurements USING (content, metric, method);
 
 CREATE OR REPLACE VIEW scores AS

@@ -1,0 +1,145 @@
+"""The report's leaderboards: one for each benchmark and data set, with its plots."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from duckdb import DuckDBPyConnection as Connection
+
+from ..metrics.names import LOWER_IS_BETTER, TITLES, expand_metrics
+from ..storage.scores import Score
+from .plots import Plot, Point, lay_out
+
+_SELDOM_SHOWN = ("bleu_2", "bleu_3", "length", "vocabulary", "distinct_captions")
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    run_id: str
+    captioner: str
+    imported: bool
+    images: int
+    unscored: int
+    photos_per_second: float | None
+    series: str | None
+    point: Mapping[str, Any]
+    scores: Mapping[str, Score]
+
+
+@dataclass(frozen=True)
+class Board:
+    benchmark: str | None
+    dataset: str
+    metrics: tuple[str, ...]
+    lead: str
+    """The metric that orders the rows, and that the plots show."""
+    standings: tuple[Standing, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return f"{self.benchmark} on {self.dataset}" if self.benchmark else self.dataset
+
+    @property
+    def longest_bar(self) -> float:
+        scores = [row.scores[self.lead] for row in self.standings if self.lead in row.scores]
+        return max((max(s.value or 0, s.ci_high or 0) for s in scores), default=0) or 1
+
+    def plots(self) -> list[Plot]:
+        """Plot the lead metric along each numeric setting of a grid, and against speed."""
+        sweeps: dict[str, dict[str, list[Point]]] = {}
+        speeds: dict[str, list[Point]] = {}
+        for row in self.standings:
+            if (score := row.scores.get(self.lead)) is None or (y := score.value) is None:
+                continue
+            interval = [y if end is None else end for end in (score.ci_low, score.ci_high)]
+            for key, x in row.point.items():
+                if type(x) in (int, float):
+                    rest = [f"{k}={v}" for k, v in row.point.items() if k != key]
+                    line = sweeps.setdefault(key, {}).setdefault(
+                        " ".join([str(row.series), *rest]), []
+                    )
+                    line.append(Point(x, y, *interval))
+            if row.photos_per_second and not row.point:
+                speeds.setdefault(row.name, []).append(Point(row.photos_per_second, y, *interval))
+        metric = TITLES[self.lead]
+        plots = [lay_out(f"{metric} by {key}", key, metric, lines) for key, lines in sweeps.items()]
+        if len(speeds) > 1:
+            x_label = "photos a second, without embedding them"
+            plots.append(lay_out("Quality against speed", x_label, metric, speeds))
+        return plots
+
+
+def read_boards(
+    database: Connection, benchmarks: Sequence[str], runs: Sequence[str]
+) -> list[Board]:
+    """Read the boards of these benchmarks and runs, or all boards if none is named."""
+    rows = fetch(
+        database,
+        """SELECT l.*, len(s.uncaptioned) + len(s.unreferenced) AS unscored,
+            CASE WHEN len($1::VARCHAR[]) + len($2::VARCHAR[]) = 0 OR benchmark IN $1 THEN benchmark
+            END AS board
+        FROM leaderboard l JOIN scorings s USING (run_id, dataset)
+        WHERE len($1) + len($2) = 0 OR benchmark IN $1 OR run_id IN $2
+        QUALIFY board IS NOT NULL
+            OR row_number() OVER (PARTITION BY board, dataset, run_id ORDER BY benchmark) = 1
+        ORDER BY board, dataset, position, l.scored_at""",
+        list(benchmarks),
+        list(runs),
+    )
+    scores: dict[tuple[str, str], dict[str, Score]] = {}
+    columns = "run_id, dataset, metric, method, value, ci_low, ci_high, reason, model"
+    for row in fetch(database, f"SELECT {columns} FROM stored.run_measurements"):
+        own = scores.setdefault((row.pop("run_id"), row.pop("dataset")), {})
+        own[row["metric"]] = Score(**row)
+    records = {
+        record["benchmark"]: record
+        for record in fetch(database, "FROM benchmarks ORDER BY finished_at")
+    }
+    return [
+        _board(
+            benchmark, dataset, [_standing(row, scores) for row in group], records.get(benchmark)
+        )
+        for (benchmark, dataset), group in groupby(rows, lambda row: (row["board"], row["dataset"]))
+    ]
+
+
+def fetch(database: Connection, sql: str, *parameters: object) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = (
+        database.sql(sql, params=parameters or None).to_arrow_table().to_pylist()
+    )
+    return rows
+
+
+def _standing(
+    row: Mapping[str, Any], scores: Mapping[tuple[str, str], dict[str, Score]]
+) -> Standing:
+    own = scores.get((row["run_id"], row["dataset"]), {})
+    fields = {**row, "point": json.loads(row["point"] or "{}"), "scores": own}
+    return Standing(**{name: fields[name] for name in Standing.__dataclass_fields__})
+
+
+def _board(
+    benchmark: str | None, dataset: str, standings: list[Standing], record: Mapping[str, Any] | None
+) -> Board:
+    measured = {m for row in standings for m, s in row.scores.items() if s.value is not None}
+    if record:
+        metrics = expand_metrics(json.loads(record["config"])["columns"])
+    else:
+        shown = measured - set(_SELDOM_SHOWN) or measured
+        metrics = tuple(metric for metric in TITLES if metric in shown)
+    candidates = [metric for metric in metrics if metric in measured]
+    lead = "cider" if "cider" in candidates or not candidates else candidates[0]
+
+    def rank(row: Standing) -> tuple[bool, float]:
+        value = row.scores[lead].value if lead in row.scores else None
+        return value is None, (value or 0) * (1 if lead in LOWER_IS_BETTER else -1)
+
+    # A sweep reads best in its own order.
+    ordered = standings if any(row.point for row in standings) else sorted(standings, key=rank)
+    return Board(
+        benchmark, dataset, metrics, lead, tuple(ordered), tuple(record["notes"]) if record else ()
+    )

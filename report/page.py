@@ -1,0 +1,88 @@
+"""Writes the report as one HTML page, which loads nothing and runs only its own script."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..metrics.names import TITLES
+from . import plots
+from .boards import Board
+from .gallery import Card, Collection
+from .summaries import score_notes
+
+Evidence = Mapping[tuple[str, str], Mapping[str, Any]]
+_FOLDER = Path(__file__).parent
+
+
+def render_page(
+    boards: Sequence[Board],
+    collections: Sequence[Collection],
+    thumbnails: Mapping[str, str],
+    evidence: Evidence,
+) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = (_FOLDER / "page.js").read_text(encoding="utf-8")
+    places = {sha256: at for at, sha256 in enumerate(thumbnails)}
+    return environment.get_template("page.html").render(
+        boards=[(board, _notes(board)) for board in boards],
+        titles=TITLES,
+        frame=plots,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        gallery={
+            "thumbnails": list(thumbnails.values()),
+            "collections": [
+                {
+                    "title": collection.title,
+                    "metric": collection.metric,
+                    "total": collection.total,
+                    "photos": [_card(card, places, evidence) for card in collection.cards],
+                }
+                for collection in collections
+            ],
+        },
+    )
+
+
+def _notes(board: Board) -> list[str]:
+    scores = (s for row in board.standings for m, s in row.scores.items() if m in board.metrics)
+    return [*score_notes(scores), *board.notes]
+
+
+def _card(card: Card, places: Mapping[str, int], evidence: Evidence) -> dict[str, Any]:
+    captions = [
+        _filled(
+            by=captioner,
+            text=shown.text,
+            score=shown.score,
+            confidence=shown.confidence,
+            evidence=evidence.get((shown.recipe or "", card.sha256 or "")) or None,
+        )
+        for captioner, shown in card.captions.items()
+    ]
+    return _filled(
+        name=card.name,
+        thumbnail=places.get(card.sha256 or ""),
+        references=card.references or None,
+        disagreement=card.disagreement,
+        captions=captions,
+    )
+
+
+def _filled(**fields: object) -> dict[str, Any]:
+    """Leave out what is missing, and digits that no one reads, since a page may hold many cards."""
+    present = {
+        name: value for name, value in fields.items() if value is not None and value == value
+    }
+    return {name: round(v, 3) if isinstance(v, float) else v for name, v in present.items()}

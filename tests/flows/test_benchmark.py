@@ -1,0 +1,220 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from benchmarked import TEST, benchmarked, references, write_config, write_flickr, write_results
+from scenes import QUICK, SMALL
+
+from cutline.configs.benchmark import read_benchmark
+from cutline.flows.benchmark import benchmark
+from cutline.flows.benchmark_inputs import Inputs
+from cutline.flows.benchmark_plan import plan_benchmark
+from cutline.report.leaderboard import published_tables
+from cutline.storage.database import query
+from cutline.storage.workspace import Workspace
+
+ROOT = Path(__file__).parents[2]
+QUERIES = re.findall(
+    r"## (.+)\n[^#]*?```sql\n([^`]+)```", (ROOT / "docs" / "queries.md").read_text()
+)
+
+
+def rows(home, sql):
+    return query(Workspace.open(home), sql).to_pylist()
+
+
+@pytest.fixture
+def copied(tmp_path):
+    return shutil.copytree(benchmarked().home, tmp_path / "copy")
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    """Benchmark a config on the toy data set, with miniature encoders."""
+
+    def invoke(*options, data=None, **keys):
+        world = benchmarked()
+        config = write_config(
+            tmp_path / "b.yaml", data or world.data, settings=world.encoders, **keys
+        )
+        return cli("benchmark", config, *options)
+
+    return invoke
+
+
+def test_one_config_gives_a_table_with_intervals_beside_the_papers():
+    whole, subset, published = benchmarked().result.tables()
+    assert [row[:2] for row in whole.rows] == [
+        ("retrieval", "6"),
+        ("consensus", "6"),
+        ("sweep retrieval.memory_size=1", "6"),
+        ("sweep retrieval.memory_size=40", "6"),
+        ("theirs (imported)", "5"),
+        *((baseline, "6") for baseline in ("random", "nearest", "human")),
+    ]
+    assert all(re.fullmatch(r"[\d.]+ \[[\d.]+, [\d.]+\]", c) for row in whole.rows for c in row[2:])
+    assert f"theirs: Not scored, for want of a caption: 1 (the first is {TEST[-1]})." in whole.notes
+    assert "test/first-3" in subset.title and subset.rows[0][1] == "3"
+    assert "not measured here" in published.title
+    assert ("COCO", "NIC", "27.7", "23.7", "85.5") in published.rows
+
+
+def test_a_grid_point_reaches_the_captioner():
+    sql = """SELECT count(DISTINCT caption) AS n FROM leaderboard JOIN scored_captions
+             USING (run_id, dataset) WHERE series = 'sweep' GROUP BY position ORDER BY position"""
+    one, many = (row["n"] for row in rows(benchmarked().home, sql))
+    assert one == 1 < many
+
+
+def test_a_second_run_and_a_repeat_from_the_record_compute_nothing(copied):
+    def files():
+        return {p for p in copied.rglob("*.parquet") if p.parent.name != "benchmarks"}
+
+    world, before = benchmarked(), files()
+    assert benchmark(world.config, workspace=copied) == world.result
+    assert benchmark(world.result.benchmark_id, workspace=copied) == world.result
+    assert files() == before
+
+
+def test_written_results_quote_no_sentence_and_score_the_same(run):
+    world = benchmarked()
+    folder = world.config.parent / "out"
+    assert all(
+        "line" in entry for entry in json.loads((folder / "test-retrieval.json").read_text())
+    )
+    assert "| retrieval | 6 |" in (folder / "toy.md").read_text()
+    assert "retrieval.memory\\_size" in (folder / "toy.tex").read_text()
+    row = {
+        "captioner": "retrieval",
+        "memory": "absent",
+        "file": str(folder / "test-retrieval.json"),
+    }
+    (again,) = run("--format", "json", rows=[row]).json()["rows"]
+    assert again["imported"]
+    assert again["cider"] == world.result.entries[0].scoring.scores["cider"].value
+    assert "Unknown memory 'absent'" in run("--fresh", rows=[row]).err
+
+
+def test_missing_models_are_trained_once_and_a_leak_is_counted(run, sql, tmp_path):
+    leaky = tmp_path / "leaky.txt"
+    leaky.write_text("\n".join([*references(TEST[0]), references(TEST[1])[0]]))
+    tiny = {"min_count": 1, "network.width": 32, "fit.epochs": 1}
+    keys = {
+        "memories": {"clean": {"sources": "train"}, "unused": {"sources": "absent.txt"}},
+        "trainings": {
+            "cbart": {"m": {"sources": ["clean", "leaky.txt"], "settings": SMALL | QUICK}},
+            "nic": {"m": {"sources": "train", "settings": tiny}},
+        },
+        "rows": [
+            {"captioner": "meacap-tot", "memory": "clean", "model": "m"},
+            {"captioner": "nic", "model": "m"},
+        ],
+    }
+    first = run(**keys)
+    assert first.status == 0 and first.err.count("Training the") == 2, first.err
+    assert (
+        f"LEAK: leaky.txt holds 3 captions of 1 of the 6 photos in test, such as {TEST[0]}"
+        in first.out
+    )
+    leaks = {
+        row["source"]: (row["photos_leaked"], row["captions_shared"]) for row in sql("FROM leaks")
+    }
+    assert leaks == {"memory clean": (0, 0), "leaky.txt": (1, 1), "data set train": (0, 0)}
+    second = run(**keys)
+    assert second.out == first.out and "Training" not in second.err
+    assert sql("FROM captions") == []
+
+
+def test_unreadable_and_missing_photos_are_reported(run, copied, tmp_path):
+    data = write_flickr(tmp_path / "damaged")
+    (data / "images" / TEST[0]).write_bytes(b"")
+    (data / "images" / TEST[1]).unlink()
+    outcome = run(
+        "--workspace", copied, data=data, rows=[{"captioner": "retrieval", "memory": "toy"}]
+    )
+    assert outcome.status == 3 and "want of a caption: 2" in outcome.out
+
+
+def test_nocaps_is_scored_whole_and_by_domain(run, tmp_path):
+    domains = ["in-domain", "near-domain", "out-domain"]
+    images = [{"id": at, "file_name": n, "domain": domains[at % 3]} for at, n in enumerate(TEST)]
+    texts = [{"image_id": at, "caption": c} for at, n in enumerate(TEST) for c in references(n)]
+    (tmp_path / "nocaps_val_4500_captions.json").write_text(
+        json.dumps({"images": images, "annotations": texts})
+    )
+    write_results(
+        tmp_path / "r.json",
+        {at: "A dog." if at % 3 else references(n)[0] for at, n in enumerate(TEST)},
+    )
+    found = run("--format", "json", datasets={"nocaps": {"path": "."}}, rows=[{"file": "r.json"}])
+    scores = {row["dataset"]: (row["images"], round(row["bleu_1"])) for row in found.json()["rows"]}
+    assert list(scores) == ["nocaps", *(f"nocaps/{domain}" for domain in domains)]
+    assert scores["nocaps/in-domain"] == (2, 100) and scores["nocaps/out-domain"][1] < 50
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"rows": [{"captoner": "nic"}]}, "rows.1.captoner is no known key"),
+        ({"rows": [{"captioner": "meacap"}]}, "Unknown captioner"),
+        ({"rows": [{"captioner": "nic", "model": "none"}]}, "Unknown nic model"),
+        ({"rows": [{"captioner": "nic", "grid": {"nic.beam": [1]}}]}, "Did you mean nic.beams"),
+        ({"rows": [{"captioner": "nic", "grid": {"nic.beams": [1, 0]}}]}, "cannot be 0"),
+        ({"rows": [{"baseline": "random"}]}, "needs `train`"),
+        ({"rows": [{"baseline": "human"}, {"baseline": "human"}]}, "Give each a `name`"),
+        ({"rows": [{"baseline": "human", "datasets": "dev"}]}, "Unknown data set 'dev'"),
+        ({"rows": [{"file": "gone.json"}]}, "gone.json does not exist"),
+        ({"rows": [{"file": "$DATA/r.json"}]}, "--data"),
+        ({"rows": [{"baseline": "human"}], "published": "table-9"}, "Unknown published table"),
+        (
+            {
+                "rows": [{"captioner": "retrieval", "memory": "m"}],
+                "memories": {"m": {"sources": "gone.txt"}},
+            },
+            "gone.txt does not exist",
+        ),
+    ],
+)
+def test_a_mistake_is_found_before_any_work(run, workspace, monkeypatch, keys, cause):
+    monkeypatch.delenv("CUTLINE_DATA", raising=False)
+    outcome = run(**keys)
+    assert outcome.status == 2 and cause in outcome.err and len(outcome.err.splitlines()) <= 2
+    assert not workspace.root.exists()
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "benchmarks" / "configs").rglob("*.yaml")), ids=lambda path: path.stem
+)
+def test_each_bundled_config_plans_on_a_toy_data_set(path, tmp_path, workspace, monkeypatch):
+    """Its keys, settings and names are checked. No model is located, and nothing is built."""
+    monkeypatch.setattr("cutline.metrics.suite._judge", lambda *_: None)
+    monkeypatch.setattr("cutline.flows.benchmark_inputs.plan_captioning", lambda *_: None)
+    monkeypatch.setattr("cutline.flows.benchmark_inputs.check_corpus", lambda *_: None)
+    written = yaml.safe_load(path.read_text())
+    for spec in written["datasets"].values():
+        spec.update(
+            path=str(benchmarked().data), split="train" if "train" in spec["split"] else "test"
+        )
+    written["rows"] = [row for row in written["rows"] if row.keys() & {"captioner", "baseline"}]
+    for row in written["rows"]:
+        row.update({"photos": 3} if "photos" in row else {})
+    (config := tmp_path / path.name).write_text(yaml.safe_dump(written))
+    plan = plan_benchmark(read_benchmark(config, tmp_path), (), True, ())
+    published_tables(plan.config.published)
+    Inputs(plan, workspace, rebuild=False)
+    assert len(plan.cells) >= len(written["rows"])
+
+
+def test_the_docs_hold_a_dozen_queries():
+    assert len(QUERIES) >= 12
+
+
+@pytest.mark.parametrize(("title", "sql"), QUERIES, ids=[title for title, _ in QUERIES])
+def test_each_documented_query_finds_something(cli, title, sql):
+    found = cli("sql", sql, "--format", "json", "--workspace", benchmarked().home).json()
+    assert found and all(any(row[column] is not None for row in found) for column in found[0]), (
+        title
+    )
