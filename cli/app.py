@@ -60,6 +60,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
         where = f"{error.filename}: " if error.filename else ""
         notice(f"Error: {where}{os.strerror(error.errno)}.")
         return 1
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":  # How DuckDB passes Ctrl-C on.
+            raise
+        return 130
     return 0
 
 

@@ -6,6 +6,7 @@ import prefect
 
 from ..formats.locations import unlabel
 from ..progress import notice
+from . import benchmark as benchmarks
 from . import caption as captioning
 from . import memory as memories
 
@@ -58,8 +59,12 @@ def build_memory(
 
 
 @prefect.flow(name="benchmark", persist_result=False)
-def benchmark(config: str, workspace: str | None = None) -> None:
+def benchmark(
+    config: str,
+    data: str | None = None,
+    only: list[str] | None = None,
+    output: str | None = None,
+    workspace: str | None = None,
+) -> None:
     """Build, caption and score whatever a benchmark's config still lacks."""
-    from .benchmark import benchmark as run_benchmark
-
-    run_benchmark(config, workspace=workspace)
+    benchmarks.benchmark(config, data=data, only=only or (), output=output, workspace=workspace)

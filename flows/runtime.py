@@ -87,6 +87,8 @@ def _quiet() -> Iterator[None]:
     """Prefect's logs still reach its server; they only stop short of the console."""
     import prefect.main  # noqa: F401  Sets logging up, which would undo what follows.
 
+    for service in ("EventsWorker", "APILogWorker"):  # They speak up as the process exits.
+        logging.getLogger(service).setLevel(logging.ERROR)
     logger, sink = logging.getLogger("prefect"), logging.NullHandler()
     before, logger.propagate = logger.propagate, False
     logger.addHandler(sink)

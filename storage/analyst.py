@@ -46,8 +46,8 @@ def _require_reading(sql: str) -> None:
         raise UsageError('The query is empty. Try: cutline sql "FROM captions LIMIT 5"')
     # A PIVOT is several statements, or one of a kind of its own, depending on DuckDB's version.
     for statement in statements:
-        text = statement.query
-        text = text[duckdb.tokenize(text)[0][0] :] if text.strip() else ""
+        starts = [at for at, kind in duckdb.tokenize(statement.query) if kind.name != "comment"]
+        text = statement.query.encode()[starts[0] :].decode() if starts else ""
         if statement.type == duckdb.StatementType.EXPLAIN and (prefix := _EXPLAIN.match(text)):
             _require_reading(text[prefix.end() :])
         elif statement.type != duckdb.StatementType.SELECT and not (

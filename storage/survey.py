@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from os.path import commonprefix
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -55,7 +56,7 @@ SELECT path, stamp, cached[1] AS state, cached[2] AS cached_stamp, cached[3] AS 
         ELSE false
     END AS pending
 FROM joined
-WHERE position IS NOT NULL OR own[1] NOT IN ('deleted', 'unlisted') OR shown[1] <> 'deleted'
+WHERE listed OR in_scope OR (shown[1] <> 'deleted' AND starts_with(path, $within))
 ORDER BY position
 """
 
@@ -128,12 +129,14 @@ def survey(
     """
     hashes = [pa.schema([("sha256", pa.string())]).empty_table()]
     hashes += vectors.scan(["sha256"]) if vectors else ()
+    roots = [source.root for source in listing.sources]
     parameters = {
         "scope": scope.key,
         "archive": scope.archive,
         "recipe": recipe,
         "embeds": vectors is not None,
         "retry": retry_failed,
+        "within": commonprefix(roots) if roots else None,  # noqa: RUF071  Only a coarse filter.
     }
     tables = {"listing": _as_table(listing), "embedded": pa.concat_tables(hashes)}
     rows = query(workspace, _COMPARISON, parameters, **tables)

@@ -14,7 +14,17 @@ def caption_shard(job: Job, files: Sequence[Pending], advance: Advance) -> Tally
     """The process keeps its worker, and so its models, from one shard of a job to the next."""
     if job not in _workers:
         _workers[job] = Worker(job)
-    return _workers[job].process(files, advance)
+    steps: list[int] = []
+
+    def step(count: int) -> None:
+        steps.append(count)
+        advance(count)
+
+    try:
+        return _workers[job].process(files, step)
+    except Exception:
+        advance(-sum(steps))  # A retry starts the shard again.
+        raise
 
 
 def release(job: Job) -> None:

@@ -1,6 +1,7 @@
 """A miniature set-up for tests of captioning, and a captioner that needs no model of its own."""
 
 import hashlib
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,3 +38,19 @@ def damage(path: Path) -> None:
     middle = len(data) // 3
     data[middle : middle + 16] = bytes(byte ^ 0xFF for byte in data[middle : middle + 16])
     path.write_bytes(data)
+
+
+def run_forked(*arguments):
+    """Only the fork server imports `forked`, which is slow to import."""
+    import forked
+
+    forked.main(*arguments)
+
+
+def wait_for(condition, seconds=300, pause=0.005):
+    """Return the first true value of `condition`. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
+    return value

@@ -1,0 +1,62 @@
+"""Flows and tasks on Prefect, and the server behind them."""
+
+import os
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from archives import wait_for
+
+from cutline.errors import CutlineError, UsageError
+from cutline.flows.runtime import flow
+from cutline.tasks.runtime import task
+
+
+def test_a_task_is_retried_quietly_unless_the_user_must_act(capfd):
+    calls = []
+
+    @task
+    def attempt(errors):
+        calls.append(errors)
+        if errors:
+            raise errors.pop()
+        return calls
+
+    run = flow("test")(attempt)
+    assert run([OSError(), RuntimeError()]) is calls and len(calls) == 3
+    with pytest.raises(UsageError, match="wrong"):
+        run([UsageError("wrong")])
+    assert len(calls) == 4 and capfd.readouterr() == ("", "")
+
+
+def test_a_users_server_that_does_not_answer_is_named():
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}/api"
+        with temporary_settings({PREFECT_API_URL: url}), pytest.raises(CutlineError, match=url):
+            flow("test")(print)()
+
+
+def test_the_private_server_wants_its_password(prefect_env):
+    answer = httpx.post(f"{prefect_env['PREFECT_API_URL']}/flows/filter", trust_env=False)
+    assert answer.status_code == 401
+
+
+def test_the_server_does_not_outlive_a_killed_parent(prefect_env):
+    script = "from cutline.flows.server import *; print(local_server().url, flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], env=os.environ, **pipes) as parent:
+        port = urlsplit(parent.stdout.readline()).port
+
+        def listening():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        assert listening()
+        parent.kill()
+    wait_for(lambda: not listening(), seconds=60, pause=0.1)

@@ -1,0 +1,138 @@
+"""Deployments, on a real `prefect server start` with a real worker, all on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+from archives import wait_for
+from miniatures import write_photos
+
+BIN = Path(sys.executable).parent
+
+
+@contextmanager
+def running(env, folder, *command):
+    """Start a program in a process group of its own, and end that group afterwards."""
+    with (folder / f"{command[1]}.log").open("ab") as log:
+        words = [BIN / command[0], *map(str, command[1:])]
+        options = {"stdout": log, "stderr": log, "start_new_session": True}
+        process = subprocess.Popen(words, env=os.environ | env, cwd=folder, **options)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        print((folder / f"{command[1]}.log").read_text()[-3000:])
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefect")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    env = {
+        "PREFECT_HOME": str(folder),
+        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+    }
+    command = ("prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui")
+    with (
+        running(env, folder, *command, "--analytics-off"),
+        httpx.Client(base_url=env["PREFECT_API_URL"], trust_env=False, timeout=60) as client,
+    ):
+
+        def healthy():
+            with suppress(httpx.TransportError):
+                return client.get("/health").is_success
+
+        def api(path, method="POST", **body):
+            answer = client.request(method, path, json=body).raise_for_status()
+            return answer.content and answer.json()
+
+        wait_for(healthy, pause=0.5)
+        yield env, api
+
+
+@pytest.fixture
+def archive(cli, miniature, tmp_path):
+    """Two photos that `retrieval` has captioned, and a third that came afterwards."""
+    (tmp_path / "corpus.txt").write_text("".join(f"a dog at door {n}\n" for n in range(2000)))
+    cli("memory", "build", "m", tmp_path / "corpus.txt", "--config", miniature.config)
+    photos = write_photos(tmp_path / "photos", 2)
+    options = ["--captioner", "retrieval", "--memory", "m", "--config", miniature.config]
+    assert cli("caption", photos, *options).status == 0
+    return write_photos(photos, 1, first=2), options
+
+
+def first_ended(api, deployment):
+    ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}}
+    only = {"id": {"any_": [deployment["id"]]}}
+    return wait_for(lambda: api("/flow_runs/filter", flow_runs=ended, deployments=only), pause=1)[0]
+
+
+def test_a_scheduled_run_picks_up_a_new_photo(server, archive, miniature, tmp_path, sql):
+    (env, api), (photos, _) = server, archive
+    for pool in ("cutline-cpu", "cutline-gpu"):
+        api("/work_pools/", name=pool, type="process")
+    shutil.copy(Path(__file__).parents[2] / "prefect.yaml", tmp_path)
+    given = env | {"CUTLINE_ARCHIVE": str(photos)}
+    with running(given, tmp_path, "prefect", "--no-prompt", "deploy", "--all") as deploy:
+        assert deploy.wait(300) == 0
+    deployments = api("/deployments/filter")
+    assert len(deployments) == 6
+    assert all(d["global_concurrency_limit"]["limit"] == 1 for d in deployments)
+    [nightly] = [d for d in deployments if d["schedules"]]
+    assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
+    assert nightly["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
+
+    chosen = {"captioner": "retrieval", "memory": ["m"], "config": str(miniature.config)}
+    api(f"/deployments/{nightly['id']}", "PATCH", parameters=nightly["parameters"] | chosen)
+    schedule = f"/deployments/{nightly['id']}/schedules/{nightly['schedules'][0]['id']}"
+    api(schedule, "PATCH", schedule={"interval": 10})
+    with running(env, tmp_path, "prefect", "worker", "start", "--pool", "cutline-cpu"):
+        run = first_ended(api, nightly)
+
+    assert run["state_type"] == "COMPLETED" and run["auto_scheduled"]
+    [artifact] = api("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run["id"]]}})
+    assert "1 captioned, 2 reused" in artifact["data"] and len(sql("FROM captions")) == 3
+
+
+def test_schedule_serves_the_same_job_in_one_command(server, archive, tmp_path, sql):
+    (env, api), (photos, options) = server, archive
+    command = ("cutline", "schedule", photos, "--cron", "30 3 * * 0", "--timezone", "Europe/Oslo")
+    with running(env, tmp_path, *command, *options) as serving:
+        ours = {"name": {"like_": "schedule-"}}
+        [served] = wait_for(lambda: api("/deployments/filter", deployments=ours), pause=1)
+        schedule = served["schedules"][0]["schedule"]
+        assert (schedule["cron"], schedule["timezone"]) == ("30 3 * * 0", "Europe/Oslo")
+        api(f"/deployments/{served['id']}/create_flow_run", state={"type": "SCHEDULED"})
+        assert first_ended(api, served)["state_type"] == "COMPLETED"
+        serving.send_signal(signal.SIGINT)
+        serving.wait(120)
+    assert len(sql("FROM captions")) == 3
+    said = (tmp_path / "schedule.log").read_text()
+    assert "1 captioned, 2 reused" in said and "Flow run" not in said and "Traceback" not in said
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--cron", "nightly"], "needs five fields"),
+        (["--cron", "0 25 * * *"], "is no cron schedule"),
+        (["--cron", "0 2 * * *", "--timezone", "Mars/Gale"], "Unknown time zone"),
+        (["--cron", "0 2 * * *", "--captioner", "best"], "Unknown captioner"),
+    ],
+)
+def test_a_mistake_is_reported_now_and_not_at_night(cli, tmp_path, options, message):
+    refused = cli("schedule", tmp_path, *options)
+    assert refused.status == 2 and message in refused.err
