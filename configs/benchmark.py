@@ -110,7 +110,8 @@ def read_benchmark(path: Path, data: str | Path | None) -> BenchmarkConfig:
         return written if written in config.datasets else resolve(written)
 
     return replace(
-        _changed(config, config=file_or_name),
+        config,
+        config=config.config and file_or_name(config.config),
         name=config.name or path.stem,
         datasets={
             name: _changed(spec, path=resolve, images=resolve, vectors=resolve)

@@ -25,6 +25,7 @@ from .train_nic import train_nic
 from .vectors import import_vectors
 
 Step = Callable[[], object]
+CORPORA = "corpora"
 _TRAININGS = {"cbart": CbartTraining, "invlm": InvLMTraining, "nic": NicTraining}
 
 
@@ -144,6 +145,6 @@ class Inputs:
             return source
         references = self._plan.datasets[source].references
         text = "".join(f"{caption}\n" for own in references.values() for caption in own)
-        target = self._home.root / "corpora" / f"captions-{digest(text)}.txt"
+        target = self._home.root / CORPORA / f"captions-{digest(text)[:8]}.txt"
         write_text(target, text)
         return str(target)

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
+from ..formats.annotations import split_name
 from ..formats.corpora import read_corpus
-from ..formats.datasets import Dataset
+from ..formats.datasets import ALL, Dataset
 from ..hashing import digest, file_sha256
 from ..metrics.leaks import VERSION, Leak, find_leak
 from ..storage.memories import StoredMemory
@@ -14,7 +15,7 @@ from ..storage.models import find_model, read_card
 from ..storage.score_tables import LEAKS
 from ..storage.workspace import Workspace
 from ..tasks.runtime import task
-from .benchmark_inputs import ready_memory
+from .benchmark_inputs import CORPORA, ready_memory
 from .benchmark_plan import BenchmarkPlan, Cell
 
 
@@ -68,13 +69,26 @@ def _sources(cell: Cell, plan: BenchmarkPlan, home: Workspace) -> Iterator[str]:
     if cell.row.train and cell.imported is None:
         yield cell.row.train
     for kind, name in cell.models:
-        spec = plan.config.training(kind, name)
-        if spec is not None:
-            yield from spec.sources
-        else:
-            on_hub = "/" in name and not Path(name).exists()
-            card = None if on_hub else read_card(find_model(home, kind, name))
-            yield from card.sources if card else [f"the training text of {name}"]
+        on_hub = "/" in name and not Path(name).exists()
+        # The card is believed, not the config: an existing model may have learnt other text.
+        card = None if on_hub else read_card(find_model(home, kind, name))
+        for source in card.sources if card else [f"the training text of {name}"]:
+            yield _located(source, plan, home)
+
+
+def _located(source: str, plan: BenchmarkPlan, home: Workspace) -> str:
+    """A card holds a file's bare name, or `folder:split`. Find what the config means by it."""
+    config = plan.config
+    for name, spec in config.datasets.items():
+        stems = (Path(spec.path).name, Path(spec.path).name.partition(".")[0])
+        if source in (
+            f"{stem}:{split}" for stem in stems for split in (split_name(spec.split), ALL)
+        ):
+            return name
+    files = [file for m in config.memories.values() for file in (m.vectors or "", *m.sources)]
+    files += [file for own in config.trainings.values() for t in own.values() for file in t.sources]
+    files += map(str, (home.root / CORPORA).glob("*.txt"))
+    return next((file for file in files if Path(file).name == source), source)
 
 
 def _text(source: str, plan: BenchmarkPlan, home: Workspace) -> Text | None:

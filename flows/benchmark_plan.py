@@ -10,7 +10,7 @@ from typing import Any
 
 from ..captioners.registry import find_captioner
 from ..configs.benchmark import BenchmarkConfig, RowSpec
-from ..configs.load import as_json, load_settings
+from ..configs.load import S, as_json, load_settings
 from ..configs.scoring import ScoreSettings
 from ..configs.settings import Settings
 from ..errors import UsageError, unknown_name
@@ -101,14 +101,16 @@ def plan_benchmark(
     for name in only:
         if name not in labels:
             raise unknown_name("row", name, set(labels))
-    base = _layered(config.config, config.settings, pairs=overrides)
+    for_scoring = [p.removeprefix("scoring.") for p in overrides if p.startswith("scoring.")]
+    overrides = [pair for pair in overrides if not pair.startswith("scoring.")]
+    base = _layered(Settings, config.config, config.settings, pairs=overrides)
     rows = [
         _resolved(row, config, fresh, overrides)
         for row in config.rows
         if not only or row.label in only
     ]
     inherited = {"encoder.precision": base.encoder.precision, "run": as_json(base.run)}
-    scoring = load_settings(ScoreSettings, None, dotted(inherited) | dotted(config.scoring))
+    scoring = _layered(ScoreSettings, None, inherited, config.scoring, pairs=for_scoring)
     scoring = replace(scoring, metrics=expand_metrics([*scoring.metrics, *config.columns]))
     config = replace(
         config, rows=tuple(rows), config=None, settings=as_json(base), scoring=as_json(scoring)
@@ -138,7 +140,7 @@ def _resolved(
     named = {"captioner": row.captioner, "memory": row.memory, "model": row.model}
     own = {key: value for key, value in named.items() if value}
     settings = _layered(
-        row.config or config.config, config.settings, row.settings, own, pairs=overrides
+        Settings, row.config or config.config, config.settings, row.settings, own, pairs=overrides
     )
     find_captioner(settings.captioner)
     tested = [name for name, spec in config.datasets.items() if not spec.split.startswith("train")]
@@ -169,7 +171,13 @@ def _cells(row: RowSpec, datasets: Datasets) -> Iterator[Cell]:
         for values in product(*row.grid.values()):
             point = dict(zip(row.grid, values, strict=True))
             yield Cell(
-                row, point, _layered(None, row.settings, point), declared, label, data, imported
+                row,
+                point,
+                _layered(Settings, None, row.settings, point),
+                declared,
+                label,
+                data,
+                imported,
             )
 
 
@@ -187,19 +195,21 @@ def _subset(name: str, data: Dataset, photos: int | str | None) -> tuple[str, Da
     return f"{name}/{len(names)}-photos-{digest(names)[:4]}", data.only(names)
 
 
-def _layered(preset: str | None, *layers: Mapping[str, Any], pairs: Sequence[str] = ()) -> Settings:
+def _layered(
+    kind: type[S], preset: str | None, *layers: Mapping[str, Any], pairs: Sequence[str] = ()
+) -> S:
     """Each layer wins over those before it, and KEY=VALUE pairs over all."""
     values = {key: value for layer in layers for key, value in dotted(layer).items()}
     for pair in pairs:
-        load_settings(Settings, None, [pair])
+        load_settings(kind, None, [pair])
         key, _, text = pair.partition("=")
         values[key] = None if text == "null" else text
-    return load_settings(Settings, preset, values)
+    return load_settings(kind, preset, values)
 
 
 def dotted(values: Mapping[str, Any]) -> dict[str, Any]:
     """Give nested settings dotted keys, so that layers of them merge key by key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         inner = dotted(value).items() if isinstance(value, Mapping) else [("", value)]
         flat |= {f"{key}.{rest}".removesuffix("."): leaf for rest, leaf in inner}

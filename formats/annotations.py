@@ -25,6 +25,7 @@ _LABELS = (Column("split", required=False), Column("domain", required=False))
 _TOKEN_LINE = re.compile(
     r"\ufeff?\s*(?P<name>\S+)#(?P<number>\d+)(?:\s(?P<caption>.*))?", re.DOTALL
 )
+_FILE_NAME = re.compile(r"\S+\.[A-Za-z]{3,4}(#\d+)?")
 _SPLITS = {"dev": "val", "valid": "val", "validation": "val", "restval": "train"}
 
 
@@ -59,6 +60,8 @@ def read_annotations(path: Path) -> list[Annotation]:
             f"{path} holds no captions. Give COCO or Karpathy JSON, a Flickr token file, or a "
             "table with the columns image and caption."
         )
+    if all(_FILE_NAME.fullmatch(annotation.caption) for annotation in found):
+        raise UsageError(f"{path} has file names for captions. Add the header: caption, image.")
     return found
 
 
@@ -81,7 +84,10 @@ def _from_row(row: Row) -> Iterator[Annotation]:
 
 def _is_token_file(path: Path) -> bool:
     filled = [line for line in head_lines(path) if line.strip()]
-    return sum(bool(_TOKEN_LINE.fullmatch(line)) for line in filled) > len(filled) / 2
+    tokens = [line for line in filled if _TOKEN_LINE.fullmatch(line)]
+    if len(tokens) > 1 and all(line.strip().count("\t") > 1 for line in tokens):
+        raise UsageError(f"{path} has a third column. Keep only `name.jpg#0` and the caption.")
+    return len(tokens) > len(filled) / 2
 
 
 def _token_file(path: Path) -> Iterator[Annotation]:

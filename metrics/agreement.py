@@ -51,7 +51,8 @@ def summarise(rated: Sequence[Rated], settings: BootstrapSettings) -> list[Summa
         summaries.append(Summary(captioner, "captions", len(own)))
         photos = _photo_numbers(own)
         for measure, counts in ratios.items():
-            statistics = np.stack([np.bincount(photos, np.asarray(c, float)) for c in counts], 1)
+            by_photo = [np.bincount(photos, np.asarray(count, float)) for count in counts]
+            statistics = np.array(by_photo, np.float64).T
             above, below = statistics.sum(axis=0)
             if below:
                 resampled = bootstrap("rating", statistics, settings)

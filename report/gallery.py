@@ -57,14 +57,12 @@ class Collection:
     def front_pages(self) -> Iterator[Sequence[Card]]:
         """Yield the cards in each order that a reader is likely to start from."""
         yield self.cards
-        for key in (
-            lambda c: c.mean("confidence"),
-            lambda c: c.mean("score"),
-            lambda c: c.disagreement,
+        for values in (
+            [card.mean("confidence") for card in self.cards],
+            [card.mean("score") for card in self.cards],
+            [card.disagreement for card in self.cards],
         ):
-            ranked = sorted(
-                (value, at) for at, c in enumerate(self.cards) if (value := key(c)) is not None
-            )
+            ranked = sorted((value, at) for at, value in enumerate(values) if value is not None)
             yield [self.cards[at] for _, at in ranked]
             yield [self.cards[at] for _, at in reversed(ranked)]
 

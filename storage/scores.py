@@ -1,7 +1,7 @@
 """Writes and reads scores: a run's samples, their measurements, and the tie between them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -60,21 +60,25 @@ class Content:
     def image_values(self, score: Score) -> list[float]:
         rows = MEASUREMENTS.store(self._workspace, self.key).read().to_pylist()
         wanted = (score.metric, score.method)
-        return next(r["image_values"] for r in rows if (r["metric"], r["method"]) == wanted)
+        return list(next(r["image_values"] for r in rows if (r["metric"], r["method"]) == wanted))
 
     def add(self, measured: Iterable[tuple[Measurement, str, Estimate | None]]) -> list[Score]:
         """Store measurements, each with its method. One that failed is tried again next time."""
         known, scores, rows = self.scores(), [], []
         for measurement, method, estimate in measured:
-            metric, reason, statistics = (
-                measurement.metric,
-                measurement.reason,
-                measurement.statistics,
-            )
+            metric, statistics = measurement.metric, measurement.statistics
             if estimate is None:
-                score = Score(metric, digest(reason), None, reason=reason)
+                score = Score(metric, digest(measurement.reason), None, reason=measurement.reason)
             else:
-                score = Score(metric, method, *astuple(estimate), model=measurement.model)
+                score = Score(
+                    metric,
+                    method,
+                    estimate.value,
+                    estimate.low,
+                    estimate.high,
+                    None,
+                    measurement.model,
+                )
             scores.append(score)
             if (metric, score.method) not in known:
                 arrays = {
@@ -166,8 +170,9 @@ def read_run(workspace: Workspace, run_id: str) -> tuple[list[Sample], float | N
     sql = """SELECT path AS image, path, sha256, caption, seconds FROM run_captions
              WHERE run_id = $1
              UNION ALL BY NAME
-             SELECT DISTINCT image, path, sha256, caption FROM scored_captions
+             SELECT image, max(path) AS path, max(sha256) AS sha256, caption FROM scored_captions
              WHERE run_id = $1 AND run_id NOT IN (SELECT run_id FROM runs WHERE scope IS NOT NULL)
+             GROUP BY image, caption
              ORDER BY image"""
     rows = query(workspace, sql, [run_id]).to_pylist()
     samples = [Sample(row["image"], row["caption"], (), row["path"], row["sha256"]) for row in rows]

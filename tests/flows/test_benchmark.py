@@ -128,6 +128,14 @@ def test_missing_models_are_trained_once_and_a_leak_is_counted(run, sql, tmp_pat
     assert sql("FROM captions") == []
 
 
+def test_set_reaches_every_row_and_the_scoring(run, copied):
+    changes = ("--set", "retrieval.memory_size=1", "--set", "scoring.metrics=vocabulary")
+    table = [{"captioner": "retrieval", "memory": "toy"}, {"name": "left out", "baseline": "human"}]
+    options = ("--workspace", copied, "--only", "retrieval", "--format", "json")
+    (row,) = run(*changes, *options, rows=table).json()["rows"]
+    assert row["run_id"] == benchmarked().result.entries[2].scoring.run_id and "vocabulary" in row
+
+
 def test_unreadable_and_missing_photos_are_reported(run, copied, tmp_path):
     data = write_flickr(tmp_path / "damaged")
     (data / "images" / TEST[0]).write_bytes(b"")
@@ -163,6 +171,7 @@ def test_nocaps_is_scored_whole_and_by_domain(run, tmp_path):
         ({"rows": [{"captioner": "nic", "model": "none"}]}, "Unknown nic model"),
         ({"rows": [{"captioner": "nic", "grid": {"nic.beam": [1]}}]}, "Did you mean nic.beams"),
         ({"rows": [{"captioner": "nic", "grid": {"nic.beams": [1, 0]}}]}, "cannot be 0"),
+        ({"rows": [{"baseline": "human"}], "scoring": {"spice.jar": "x"}}, "spice.jars"),
         ({"rows": [{"baseline": "random"}]}, "needs `train`"),
         ({"rows": [{"baseline": "human"}, {"baseline": "human"}]}, "Give each a `name`"),
         ({"rows": [{"baseline": "human", "datasets": "dev"}]}, "Unknown data set 'dev'"),

@@ -97,6 +97,8 @@ def test_cocos_official_splits_are_its_files(tmp_path):
         ('{"images": [{"id": 1}], "annotations": [{"image_id": 1', "not valid JSON"),
         ('{"images": [{"filename": "a.jpg", "sentences": ["A dog"]}]}', "Karpathy's layout"),
         (TOKENS + "a stray line\n", "line 4"),
+        ("A dog\ta.jpg\nA cat\tb.jpg\n", "file names for captions"),
+        ("a.jpg#0\tA dog\tseen\nb.jpg#0\tA cat\tseen\n", "a third column"),
         ("image,caption\n,A dog\n", "line 2 names no image"),
     ],
 )
