@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
+from ..progress import notice
 from .options import ConfigOption, SetOption, WorkspaceOption
+from .results import print_table
 from .train_nic import DatasetArgument, ImagesOption
 
 app = typer.Typer()
@@ -48,7 +50,10 @@ def analyse(
         overrides=overrides or (),
         workspace=workspace,
     )
-    for row in figures.to_pylist():
-        value = "-" if row["value"] is None else f"{row['value']:.2f}"
-        note = row["reason"] or f"{row['photos']:,} photos"
-        print(f"{row['analysis']:<12}{row['metric']:<24}{value:>8}   {note}")
+    rows = (
+        (row["analysis"], row["metric"], row["value"] and round(row["value"], 2), row["photos"])
+        for row in figures.to_pylist()
+    )
+    print_table(("analysis", "metric", "value", "photos"), rows)
+    for reason in figures["reason"].drop_null().unique().to_pylist():
+        notice(reason)

@@ -26,5 +26,5 @@ class NetworkSettings(Section):
     """The paper's cell has no tanh on its output."""
     tied: bool = True
     """Whether the softmax shares the word embeddings."""
-    dropout: float = bounded(0.4, ge=0, lt=1)
+    dropout: float = bounded(0.3, ge=0, lt=1)
     image_dropout: float = bounded(0.4, ge=0, lt=1)

@@ -28,7 +28,8 @@ class Mapper(nn.Module):
         super().__init__()
         width = weights["prefix_const"].shape[1]
         hidden = len(weights["transformer.layers.0.mlp.fc1.weight"])
-        self.linear = nn.Linear(*reversed(weights["linear.weight"].shape))
+        projected, features = weights["linear.weight"].shape
+        self.linear = nn.Linear(features, projected)
         self.prefix_const = nn.Parameter(weights["prefix_const"].clone())
         self.layers = nn.Sequential(
             *(
@@ -163,7 +164,7 @@ def _under(prefix: str, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def _as_torch_layers(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Rename the mapper's weights for torch's own layer, which fuses queries, keys and values."""
-    renamed = {}
+    renamed: dict[str, Tensor] = {}
     for name, tensor in weights.items():
         new = name.removeprefix("transformer.")
         if name.endswith("attn.to_queries.weight"):

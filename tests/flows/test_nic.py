@@ -101,9 +101,7 @@ def test_analyses_of_the_test_split_are_stored_once(train, cli, sql, tmp_path, w
     assert words == {"a", "runs", "fast", *ANIMALS}
 
     again = cli("analyse", "mine", folder, "--only", "ranking,perplexity")
-    assert "Analysing" not in again.err and set(again.out.splitlines()) < set(
-        first.out.splitlines()
-    )
+    assert "Analysing" not in again.err and "search_recall_10" in again.out
     assert sql("FROM nic_analyses ORDER BY ALL") == rows
     cli("analyse", "mine", folder, "--only", "ranking", "--set", "queries=2")
     assert sql("SELECT DISTINCT photos FROM nic_analyses WHERE settings.queries = 2") == [
