@@ -156,7 +156,8 @@ def _new_run(plan: Plan, scope: Scope, sources: list[str]) -> Run:
 
 def _counted(run: Run, tally: Mapping[str, float]) -> Run:
     sums: dict[str, Any] = {name: getattr(run, name) + more for name, more in tally.items()}
-    return replace(run, **{n: v if n.endswith("seconds") else int(v) for n, v in sums.items()})
+    sums |= {name: int(value) for name, value in sums.items() if not name.endswith("seconds")}
+    return replace(run, **sums)
 
 
 def _earlier(workspace: Workspace, run: Run) -> Run | None:

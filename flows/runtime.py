@@ -77,8 +77,9 @@ def connected(scheduler: bool = False) -> Iterator[None]:
             yield
             return
         server = local_server(scheduler)
-        ours = {settings.PREFECT_API_URL: server.url, settings.PREFECT_API_AUTH_STRING: server.auth}
-        with settings.temporary_settings(ours):
+        with settings.temporary_settings(
+            {settings.PREFECT_API_URL: server.url, settings.PREFECT_API_AUTH_STRING: server.auth}
+        ):
             yield
 
 

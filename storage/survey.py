@@ -110,7 +110,7 @@ class Survey:
 
 def changes_table(rows: Sequence[Sequence[str | None]]) -> pa.Table:
     """Make a table from rows of path, state, stamp, sha256 and reason."""
-    return pa.table(list(zip(*rows, strict=True)) or [[]] * len(_CHANGES), schema=_CHANGES)
+    return pa.table(list(zip(*rows, strict=True)) or [()] * len(_CHANGES), schema=_CHANGES)
 
 
 def survey(

@@ -83,3 +83,13 @@ def test_help_and_sql_import_neither_torch_nor_prefect():
         "assert not {'torch', 'prefect'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_ctrl_c_during_a_query_prints_no_traceback():
+    script = (
+        "import signal, sys, cutline.storage.analyst; from cutline.cli.app import run; "
+        "signal.signal(signal.SIGALRM, signal.default_int_handler); signal.alarm(2); "
+        "sys.exit(run(['sql', 'SELECT count(*) FROM range(1e14::BIGINT) WHERE hash(range) = 1']))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=300)
+    assert done.returncode == 130 and b"Traceback" not in done.stderr

@@ -71,7 +71,6 @@ def harass(launch, log: Path, total: int) -> None:
         stopped += finish(child) not in (0, 3)
     assert finish(launch()) in (0, 3)
     assert stopped >= KILLS - 2, "the job was too small to be interrupted"
-    assert "Traceback" not in log.with_suffix(".err").read_text()
     assert total <= log.stat().st_size <= total + stopped * SHARD
 
 

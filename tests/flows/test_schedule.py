@@ -66,7 +66,7 @@ def server(tmp_path_factory):
 @pytest.fixture
 def archive(cli, miniature, tmp_path):
     """Two photos that `retrieval` has captioned, and a third that came afterwards."""
-    (tmp_path / "corpus.txt").write_text("".join(f"a dog at door {n}\n" for n in range(2000)))
+    (tmp_path / "corpus.txt").write_text("a dog on grass\na red boat\na man on a bike\n")
     cli("memory", "build", "m", tmp_path / "corpus.txt", "--config", miniature.config)
     photos = write_photos(tmp_path / "photos", 2)
     options = ["--captioner", "retrieval", "--memory", "m", "--config", miniature.config]
