@@ -1,5 +1,6 @@
 """`cutline sql` and `cutline doctor`."""
 
+import signal
 from typing import Annotated, Literal
 
 import typer
@@ -27,8 +28,13 @@ def sql(
     from ..storage.analyst import read_rows
     from ..storage.workspace import Workspace
 
-    with read_rows(Workspace.open(workspace), query) as (names, rows):
-        _PRINTERS[output](names, rows)
+    # DuckDB does not always heed Python's handler, and a query has nothing to clean up.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        with read_rows(Workspace.open(workspace), query) as (names, rows):
+            _PRINTERS[output](names, rows)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 @app.command()

@@ -85,11 +85,12 @@ def test_help_and_sql_import_neither_torch_nor_prefect():
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
-def test_ctrl_c_during_a_query_prints_no_traceback():
+def test_ctrl_c_ends_a_long_query_without_a_traceback():
     script = (
-        "import signal, sys, cutline.storage.analyst; from cutline.cli.app import run; "
-        "signal.signal(signal.SIGALRM, signal.default_int_handler); signal.alarm(2); "
+        "import os, signal, sys, threading; from cutline.cli.app import run; "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start(); "
         "sys.exit(run(['sql', 'SELECT count(*) FROM range(1e14::BIGINT) WHERE hash(range) = 1']))"
     )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=300)
-    assert done.returncode == 130 and b"Traceback" not in done.stderr
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert done.returncode in (130, -2) and b"Traceback" not in done.stderr
