@@ -1,5 +1,60 @@
 """`cutline describe`: a quick look at a few photos."""
 
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ..captioners.base import Caption
+from ..progress import notice
+from .caption import CaptionerOption, MemoryOption, ModelOption
+from .options import ConfigOption, SetOption, WorkspaceOption
+
 app = typer.Typer()
+
+
+@app.command()
+def describe(
+    images: Annotated[list[Path], typer.Argument(help="Image files.")],
+    explain: Annotated[bool, typer.Option("--explain", help="Show the evidence too.")] = False,
+    captioner: CaptionerOption = None,
+    memory: MemoryOption = None,
+    model: ModelOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Print captions for a few photos, and store nothing.
+
+    Example: cutline describe lighthouse.jpg --explain
+    """
+    from ..captioners.describe import describe as describe_images
+    from ..formats.locations import label
+
+    found = describe_images(images, captioner, memory, model, workspace, config, overrides or ())
+    for one in found:
+        if one.caption is None:
+            notice(f"{label(one.path)}: {one.failure}")
+            continue
+        print(f"{label(one.path)}\t{one.caption.text}" if len(found) > 1 else one.caption.text)
+        if explain:
+            print(*_explanation(one.caption), sep="\n")
+    if failed := sum(one.caption is None for one in found):
+        raise typer.Exit(1 if failed == len(found) else 3)
+
+
+def _explanation(caption: Caption) -> Iterator[str]:
+    evidence = caption.evidence
+    if caption.confidence is not None:
+        yield f"  Confidence: {caption.confidence:.2f}"
+    if evidence.concepts:
+        yield f"  Concepts: {', '.join(evidence.concepts)}"
+    for title, rows in (("Retrieved", evidence.retrieved), ("Alternatives", evidence.alternatives)):
+        if rows:
+            yield f"  {title}:"
+            yield from (f"    {row.score:6.3f}  {row.text}" for row in rows)
+    if evidence.triplets:
+        yield "  Triplets:"
+        for triplet in evidence.triplets:
+            yield f"    ({', '.join(filter(None, vars(triplet).values()))})"

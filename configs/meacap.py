@@ -13,8 +13,8 @@ class RetrievalSettings(Section):
 
 @dataclass(frozen=True)
 class ConsensusSettings(Section):
-    neighbours: int = bounded(64, ge=1, le=1024)
-    temperature: float = bounded(0.02, gt=0)
+    neighbours: int = bounded(128, ge=1, le=1024)
+    temperature: float = bounded(0.03, gt=0)
     own_vote: float = bounded(0.2, ge=0, le=1)
 
 
@@ -22,10 +22,10 @@ class ConsensusSettings(Section):
 class ConceptSettings(Section):
     enabled: bool = True
     parser: str = "builtin"
-    retrieved: int = bounded(9, ge=1, le=256)
-    temperature: float | None = bounded(None, gt=0)
+    retrieved: int = bounded(16, ge=1, le=256)
+    temperature: float | None = bounded(0.015, gt=0)
     similarity: float = bounded(0.55, ge=0, le=1)
-    min_share: float = bounded(0.5, ge=0, le=1)
+    min_share: float = bounded(0.4, ge=0, le=1)
     min_count: int | None = bounded(None, ge=1)
     clustering: Literal["head", "linked"] = "head"
     frequency: Literal["nodes", "text"] = "nodes"
@@ -57,6 +57,9 @@ class CbartSettings(Section):
 @dataclass(frozen=True)
 class TrainingFreeSettings(Section):
     prefix: str = "The image above depicts that"
+    beams: int = bounded(8, ge=1, le=64)
+    gap_words: int = bounded(5, ge=1, le=16)
+    attested_bonus: float = bounded(4.0, ge=0)
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,12 @@ class InvLMSettings(Section):
     length_penalty: float = bounded(1.0, ge=0)
     neighbours: int = bounded(64, ge=1, le=1024)
     temperature: float = bounded(0.01, gt=0)
-    image_weight: float = bounded(1.0, ge=0)
+    image_weight: float = bounded(0.7, ge=0)
 
 
 @dataclass(frozen=True)
 class PlusSettings(Section):
     beams: int = bounded(16, ge=1, le=64)
     retrieved: int = bounded(8, ge=0, le=1024)
+    likelihood: float = bounded(0.6, ge=0)
+    retrieved_trust: float = bounded(0.85, ge=0)

@@ -14,7 +14,7 @@ DANGLING = SMALL_WORDS | {
     *("as", "from", "into", "onto", "or", "that", "has", "have", "who", "near", "next"),
     *("beside", "toward", "towards", "against", "wearing", "holding", "some", "very"),
 }
-"""Words that no caption ends on. The guards use them; the measured rule keeps to the small words."""
+"""Words that no caption ends on. The guards use them; `is_disfluent` does not."""
 _LINKS = frozenset({"and", "with", "on", "in"})
 
 

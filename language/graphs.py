@@ -8,7 +8,8 @@ from functools import cached_property
 from ..captioners.base import Triplet
 
 ATTRIBUTE = "is"
-_NUMBERS = dict(zip("23456789", ["two", "three", "four", "five", "six", "seven", "eight", "nine"], strict=True))
+_NAMES = ("two", "three", "four", "five", "six", "seven", "eight", "nine")
+_NUMBERS = dict(zip("23456789", _NAMES, strict=True))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import FileLock
 from numpy.typing import NDArray
 
@@ -84,7 +85,7 @@ def derive(memory: StoredMemory) -> StoredMemory:
 def open_searchable(memory: StoredMemory) -> Searchable:
     """Map a memory's index, deriving it again if it is missing or unreadable."""
     if memory.name == starter.NAME:
-        rows = memory.shards.read()
+        rows = pq.ParquetFile(starter.SENTENCES).read(["text", "sampled", "embedding"])
         vectors = as_matrix(rows["embedding"])
         text = rows.select(["text", "sampled"]).combine_chunks()
         return Searchable(

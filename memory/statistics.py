@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from ..encoders.vectors import Vectors, normalise
 from .ngrams import Frequencies
@@ -54,7 +54,7 @@ class Statistics:
             "weights": self.ridge.weights.astype(np.float16),
             "bias": self.ridge.bias,
         }
-        save_file(arrays, folder / STATISTICS)
+        (folder / STATISTICS).write_bytes(save(arrays))
 
     @classmethod
     def load(cls, folder: Path) -> "Statistics":

@@ -4,6 +4,7 @@ from pathlib import Path
 
 NAME = "starter"
 MEMORY = Path(__file__).parent / "memory"
+SENTENCES = MEMORY / "sentences.parquet"
 MODELS = Path(__file__).parent / "models"
 PHOTOS = Path(__file__).parent / "photos"
 IMAGE_CENTRE = Path(__file__).parent / "image-centre.json"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from ..errors import CutlineError
@@ -27,7 +27,8 @@ def save_weights(model: nn.Module, folder: Path, int8: bool = False) -> None:
             tensors[name + _SCALE] = scale
             tensor = (tensor / scale).round().to(torch.int8)
         tensors[name] = tensor
-    save_file(tensors, folder / WEIGHTS)
+    # Not `save_file`, which makes a file that only its owner can read.
+    (folder / WEIGHTS).write_bytes(save(tensors))
 
 
 def read_weights(folder: Path) -> dict[str, Tensor]:

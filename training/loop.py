@@ -33,7 +33,7 @@ class Objective(Protocol):
     def model(self) -> nn.Module: ...
 
     def lengths(self, epoch: int) -> Sequence[int]:
-        """Return every example's rough length in this epoch, so that batches need little padding."""
+        """Return every example's length in this epoch, so that batches need little padding."""
         ...
 
     def loss(self, examples: Indices, epoch: int) -> Tensor:

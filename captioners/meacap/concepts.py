@@ -105,8 +105,11 @@ class ConceptFinder:
         for cluster in ordered:
             name = representative(cluster, image, looks) if looks else cluster[0]
             attribute, share = commonest_attribute(cluster, witnesses)
+            phrase = f"{attribute} {name}"
+            # The parser also calls "the dog is running" an attribute, and makes mistakes.
+            attested = any(find_phrase(pieces(phrase), w.words) is not None for w in witnesses)
             described = settings.attributes and self._enough(share, len(witnesses))
-            phrases.append(f"{attribute} {name}" if described and attribute not in name else name)
+            phrases.append(phrase if attribute and attested and described else name)
         triplets = dict.fromkeys(t for witness in witnesses for t in witness.graph.triplets)
         return Concepts(tuple(phrases), tuple(triplets))
 

@@ -22,6 +22,8 @@ class Target:
 
     image: Vectors
     memory: Vectors
+    texts: Sequence[str]
+    """The retrieved sentences, whose mean Sentence-BERT vector is `memory`."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Fusion:
         for one, found in zip(grounds, pairs, strict=True):
             mean = np.mean([next(made) if m is None else normalise(m) for _, m in found], axis=0)
             centroid = self._settings.memory_term == "centroid"
-            targets.append(Target(one.image, normalise(mean) if centroid else mean))
+            targets.append(
+                Target(one.image, normalise(mean) if centroid else mean, [t for t, _ in found])
+            )
         return targets
 
     def choose(self, choices: Sequence[Choice]) -> list[int]:

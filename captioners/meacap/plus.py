@@ -1,5 +1,7 @@
 """`meacap-plus`: InvLM's n-best list, chosen from by consensus with the memory."""
 
+import numpy as np
+
 from ...language.fluency import is_disfluent
 from ...memory.agreement import quotable
 from ..base import Scored, ranked
@@ -11,11 +13,16 @@ from .invlm import InvLM
 class Plus(InvLM):
     def _rank(self, proposals: list[Scored], grounds: Grounds) -> list[Scored]:
         """The nearest written sentences compete too, and win where they agree better."""
-        nearest = quotable(grounds.neighbours)[: self._settings.plus.retrieved]
+        settings = self._settings.plus
+        nearest = quotable(grounds.neighbours)[: settings.retrieved]
         texts = [s.text for s in proposals] + [text for text in nearest if not is_disfluent(text)]
         if not texts:
             return []
-        return ranked(texts, self._grounding.agreement.scores(texts, grounds.neighbours).tolist())
+        likelihoods = np.array([proposal.score for proposal in proposals])
+        trust = np.full(len(texts), settings.retrieved_trust)
+        trust[: len(proposals)] = np.exp(settings.likelihood * (likelihoods - likelihoods[:1]))
+        agreement = self._grounding.agreement.scores(texts, grounds.neighbours)
+        return ranked(texts, (trust * agreement).tolist())
 
 
 def load(plan: Plan) -> Plus:

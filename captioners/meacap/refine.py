@@ -57,7 +57,7 @@ class Refiner:
         return [trim_ending(sentence) for sentence in sentences] if guards else sentences
 
     def _round(self, drafts: Sequence[Draft], targets: Sequence[Target]) -> list[Draft]:
-        """The decoder runs once. Masks are then filled left to right, one of each draft at a time."""
+        """The decoder runs once. Masks are then filled left to right, in all drafts at once."""
         tokens = pad([draft.tokens for draft in drafts], self._model.device)
         states = self._model.encode(tokens)
         labels = self._model.classification_head(states).tolist()

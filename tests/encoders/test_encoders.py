@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import torch
+from miniatures import photo, tiny_clip, tiny_siglip
+from PIL import Image
+
+from cutline.encoders.images import ImageEncoder
+from cutline.encoders.spec import encoder_spec
+from cutline.encoders.texts import TextEncoder
+from cutline.encoders.vectors import normalise, quantise
+from cutline.errors import UsageError
+
+
+@pytest.mark.parametrize("make", [tiny_siglip, tiny_clip])
+def test_a_vector_does_not_depend_on_its_batch(make, tmp_path):
+    spec = encoder_spec(str(make(tmp_path)))
+    texts, images = TextEncoder(spec), ImageEncoder(spec)
+    together = texts.embed(["a dog", "a much longer sentence about a cat on a sofa"])
+    np.testing.assert_allclose(together[0], texts.embed(["a dog"])[0], atol=1e-5)
+    together = images.embed([photo(seed) for seed in range(6)])
+    np.testing.assert_allclose(together[5], images.embed([photo(5)])[0], atol=1e-5)
+
+
+@pytest.mark.parametrize(("make", "sees_edges"), [(tiny_siglip, True), (tiny_clip, False)])
+def test_clip_takes_the_central_square_and_siglip_the_whole_picture(make, sees_edges, tmp_path):
+    picture = Image.new("RGB", (300, 100), "black")
+    picture.paste("white", (0, 0, 50, 100))
+    assert ImageEncoder(encoder_spec(str(make(tmp_path)))).framing.fit(picture).any() == sees_edges
+
+
+def test_int8_keeps_a_vectors_direction():
+    vectors = normalise(np.random.default_rng(0).normal(size=(20, 768)))
+    assert (normalise(quantise(vectors)) * vectors).sum(axis=1).min() > 0.9999
+
+
+def test_the_recipe_follows_the_weights_and_the_precision(tmp_path):
+    folder = str(tiny_siglip(tmp_path))
+    before = encoder_spec(folder).recipe
+    assert encoder_spec(folder, "bfloat16").recipe != before
+    tiny_siglip(tmp_path, seed=1)
+    assert encoder_spec(folder).recipe != before
+
+
+def test_a_missing_folder_or_device_is_a_usage_error(tmp_path):
+    with pytest.raises(UsageError, match="no model folder"):
+        encoder_spec(str(tmp_path / "absent"))
+    with pytest.raises(UsageError, match="not available"):
+        encoder_spec(str(tmp_path), device=f"cuda:{torch.cuda.device_count()}")

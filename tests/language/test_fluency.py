@@ -1,0 +1,47 @@
+import pytest
+
+from cutline.language.fluency import is_disfluent, trim_ending
+from cutline.language.words import as_caption, pieces, restore_case, words
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "A very very big dog.",
+        "A red car next to a red car.",
+        "A bedroom with a bed and a bed.",
+        "The cat on an cat sleeps.",
+        "A man walks with his.",
+        "A dog runs AND",
+    ],
+)
+def test_stutters_and_hanging_endings_are_disfluent(caption):
+    assert is_disfluent(caption)
+
+
+@pytest.mark.parametrize(
+    "caption",
+    ["A man in a hat and a woman in a coat.", "A black dog and a brown dog.", "A dog near a dog."],
+)
+def test_repeating_small_words_or_one_noun_is_fluent(caption):
+    assert not is_disfluent(caption)
+
+
+def test_a_hanging_ending_is_trimmed_back_to_a_whole_phrase():
+    assert trim_ending("a dog runs next to the") == "a dog runs"
+    assert trim_ending("of the") == ""
+
+
+def test_tokenised_and_plain_spellings_have_the_same_words():
+    assert words("A dog 's T-shirt , torn .") == ["a", "dog's", "t-shirt", "torn"]
+    assert pieces("Red, café") == ["red", ",", "café"]
+
+
+def test_a_caption_is_capitalised_closed_up_and_ended():
+    assert as_caption("a dog 's bowl , empty .") == "A dog's bowl, empty."
+    assert as_caption("a dog,") == "A dog."
+
+
+def test_only_words_that_the_memory_always_capitalises_get_capitals():
+    memory = ["The Eiffel Tower at night.", "Snow on a tall tower.", "A BIG DOG", "Big waves roll."]
+    assert restore_case("the big eiffel tower", memory) == "the big Eiffel tower"

@@ -1,0 +1,96 @@
+"""The bundled starter, with the real encoders. The first run downloads them."""
+
+import csv
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+import cutline
+from cutline import starter
+from cutline.configs.settings import EncoderSettings
+from cutline.encoders.hub import locate
+from cutline.errors import CutlineError
+from cutline.formats.corpora import read_corpus
+from cutline.language.fluency import is_disfluent
+from cutline.language.words import words
+from cutline.memory.gather import sentence_key
+
+ROOT = Path(starter.__file__).parent
+SUBJECTS = {
+    "astronaut": {"astronaut"},
+    "cat": {"cat"},
+    "coffee": {"coffee", "espresso"},
+    "coins": {"coins"},
+    "galaxies": {"galaxies", "stars"},
+    "rocket": {"rocket"},
+}
+
+
+@pytest.fixture
+def encoders():
+    try:
+        locate(EncoderSettings.name), locate(EncoderSettings.sentences)
+    except CutlineError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def memory():
+    return pq.read_table(starter.SENTENCES, columns=["text", "sampled"]).to_pylist()
+
+
+def test_the_starter_is_small_enough_to_ship():
+    assert sum(path.stat().st_size for path in ROOT.rglob("*") if path.is_file()) <= 35e6
+
+
+def test_the_memory_holds_exactly_the_written_sentences_as_written(memory):
+    rows = [
+        row
+        for path in ROOT.glob("sentences/*.tsv")
+        for row in csv.DictReader(path.read_text("utf-8").splitlines(), delimiter="\t")
+    ]
+    assert {row["text"] for row in memory if not row["sampled"]} == {r["sentence"] for r in rows}
+    assert len(rows) >= 8000 and len({row["subject"].lower() for row in rows}) >= 2000
+
+
+def test_no_sentence_is_copied_from_a_public_corpus(memory, shared_data):
+    corpora = [*shared_data.glob("text/*.txt"), shared_data / "flickr8k" / "Flickr8k.token.txt"]
+    public = {sentence_key(t) for path in corpora for b in read_corpus(path) for t in b.texts}
+    assert [row["text"] for row in memory if sentence_key(row["text"]) in public] == []
+
+
+@pytest.mark.parametrize("captioner", ["meacap-plus", "meacap-tot"])
+def test_the_sample_photos_are_captioned_out_of_the_box(encoders, captioner):
+    described = cutline.describe([starter.PHOTOS / f"{name}.jpg" for name in SUBJECTS], captioner)
+    for one in described:
+        assert SUBJECTS[one.path.stem] & set(words(one.caption.text)), one.caption.text
+        assert not is_disfluent(one.caption.text)
+
+
+def test_a_photo_gets_the_same_caption_alone_and_in_a_batch(encoders):
+    photos = sorted(starter.PHOTOS.glob("*.jpg"))
+    alone = cutline.describe(photos, overrides={"run.batch_size": 1})
+    assert [one.caption.text for one in alone] == [d.caption.text for d in cutline.describe(photos)]
+
+
+@pytest.mark.parametrize("memories", [["mine"], ["mine", "starter"]])
+def test_a_word_found_only_in_a_users_memory_reaches_a_generated_caption(
+    encoders, memory, tmp_path, memories
+):
+    assert not any("moggy" in row["text"].lower() for row in memory)
+    (tmp_path / "catalogue.csv").write_text(
+        "id,description\n"
+        "1,A close-up of the face of a tabby moggy.\n"
+        "2,A brown tabby moggy with green eyes.\n"
+        "3,A striped moggy looks at the camera.\n"
+        "4,A tabby moggy with long whiskers and a pink nose.\n"
+        "5,The green eyes of a brown striped moggy up close.\n"
+        "6,A steam engine in a museum.\n"
+    )
+    cutline.build_memory("mine", [tmp_path / "catalogue.csv"])
+    (one,) = cutline.describe(
+        starter.PHOTOS / "cat.jpg", memory=memories, overrides={"plus.retrieved": 0}
+    )
+    assert "moggy" in words(one.caption.text)
+    assert one.caption.evidence.alternatives  # So it was generated, and is no stand-in.
