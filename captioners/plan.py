@@ -5,14 +5,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from .. import starter
 from ..configs.settings import Settings
 from ..encoders.devices import resolve_device, resolve_precision
 from ..encoders.hub import locate
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..errors import UsageError
 from ..hashing import digest, files_digest, folder_digest
-from ..storage.memories import StoredMemory, find_memory
-from ..storage.models import find_model, read_card
+from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, find_memory
+from ..storage.models import find_model, parser_revision, read_card
 from ..storage.workspace import Workspace
 from .base import Captioner
 from .registry import Registration, find_captioner
@@ -63,13 +64,12 @@ def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
         device = resolve_device(settings.run.device)
         ingredients["precision"] = resolve_precision(settings.encoder.precision, device)
     if "concepts" in registration.sections:
-        parser = settings.concepts.parser
-        ingredients["parser"] = (
-            folder_digest(find_model(workspace, "parser", "starter"))
-            if parser == "builtin"
-            else locate(parser).revision
-        )
-        ingredients["sentences"] = locate(memories[0].manifest.sentence_encoder).revision
+        ingredients["parser"] = parser_revision(settings.concepts.parser)
+        ingredients["sentences"] = locate(settings.encoder.sentences).revision
+    if sum(memory.manifest.sentences for memory in memories) in range(1, FEWEST_FOR_STATISTICS):
+        ingredients["statistics"] = find_memory(workspace, starter.NAME).manifest.fingerprint
+    if "invlm" in registration.sections:
+        ingredients["centre"] = files_digest([starter.IMAGE_CENTRE])
     return Plan(settings, registration, encoder, memories, models, names, ingredients)
 
 
@@ -115,6 +115,11 @@ def _models(
         card = read_card(path)
         if card and card.kind != kind:
             raise UsageError(f"{path} is a {card.kind} model; {settings.captioner} needs {kind}.")
+        if not card and kind == "invlm" and path.is_dir():
+            raise UsageError(
+                f"{path} is no InvLM model. For a CBART, pass --captioner meacap-tot; "
+                "for ViECap, name its .pt file."
+            )
     return names, paths, [folder_digest(p) if p.is_dir() else files_digest([p]) for p in paths]
 
 
@@ -123,6 +128,8 @@ def _encoder(
 ) -> EncoderSpec:
     """Without a memory, a trained model decides the encoder; with one, they must agree."""
     trained_on = {card.encoder for card in map(read_card, models) if card and card.encoder}
+    # The memories have accepted `encoder.name`, which may be a copy of their encoder.
+    trained_on -= {memory.manifest.encoder for memory in memories}
     names = trained_on | ({settings.encoder.name} if memories or not trained_on else set())
     if len(names) > 1:
         raise UsageError(

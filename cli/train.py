@@ -9,7 +9,7 @@ from .options import ColumnOption, ConfigOption, SetOption, WorkspaceOption
 
 app = typer.Typer()
 
-Name = Annotated[str, typer.Argument(help="The name to pass to --model afterwards.")]
+Name = Annotated[str, typer.Argument(help="What to call the model.")]
 Sources = Annotated[list[str], typer.Argument(help="Corpus files, or names of memories.")]
 Start = Annotated[
     str | None, typer.Option("--from", metavar="MODEL", help="Go on from this model's weights.")

@@ -21,10 +21,11 @@ def load_settings(
     kind: type[S],
     config: str | Path | None = None,
     overrides: Sequence[str] | Mapping[str, Any] = (),
+    base: S | None = None,
     **flags: object,
 ) -> S:
-    """Layer `config`, then `overrides` (dotted keys), then the `flags` given, over the defaults."""
-    defaults = as_json(kind())
+    """Layer `config`, then `overrides` (dotted keys), then the `flags` given, over `base`."""
+    defaults = as_json(base or kind())
     values = dict(_flatten(defaults))
     given = list(_flatten(read_config(config))) if config else []
     if isinstance(overrides, Mapping):

@@ -62,3 +62,10 @@ class InvLMTraining(NetworkTraining):
     keep_concept: float = bounded(0.6, ge=0, le=1)
     made_up_words: float = bounded(0.08, ge=0, le=1)
     """The share of examples in which a concept becomes a made-up word, to teach copying."""
+
+
+TUNING = FitSettings(epochs=3, batch_size=64, learning_rate=5e-4, validations=6)
+"""For going on from one of our own models: the rates of a fresh start would undo it."""
+
+TUNING_BART = FitSettings(epochs=10, batch_size=12, optimizer="adamw", learning_rate=1e-5)
+"""For going on from a pretrained BART, at the rate of CBART's authors."""

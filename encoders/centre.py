@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from .. import starter
+from .hub import is_same_model
 from .spec import EncoderSpec
 from .vectors import Vectors
 
@@ -18,7 +19,7 @@ def image_centre(spec: EncoderSpec) -> Vectors:
     It never depends on the photos being captioned, so neither does a caption on its batch.
     """
     bundled = json.loads(starter.IMAGE_CENTRE.read_text(encoding="utf-8"))
-    if bundled["encoder"] == spec.name:
+    if is_same_model(spec.name, bundled["encoder"], bundled["weights"]):
         return np.array(bundled["mean"], np.float32)
     from .images import ImageEncoder
 

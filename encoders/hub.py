@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from ..errors import CutlineError, UsageError
-from ..hashing import folder_digest
+from ..hashing import digest, file_sha256, folder_digest
 from ..progress import notice
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -34,7 +34,7 @@ def locate(name: str) -> ModelFiles:
         return ModelFiles(name, local, _local_revision(local.resolve(), stamp))
     if not name or local.is_absolute() or name.startswith("."):
         raise UsageError(f"There is no model folder {name!r}. Name a folder or a hub model.")
-    folder = _cached(name) or _download(name)
+    folder = _fetch(name)
     return ModelFiles(name, folder, folder.name)
 
 
@@ -50,6 +50,29 @@ def _local_revision(folder: Path, stamp: object) -> str:
     return folder_digest(folder)
 
 
+def weights_digest(folder: Path) -> str:
+    """Hash a model's weights alone, which are the same in the hub's cache and in a copy."""
+    return digest(sorted(_sha256(p.resolve(), p.stat().st_mtime_ns) for p in _weights(folder)))
+
+
+def is_same_model(name: str, recorded_name: str, recorded_weights: str) -> bool:
+    """A hub model is known by its name, and a folder by its weights."""
+    local = Path(name).expanduser()
+    if recorded_weights and local.is_dir():
+        return weights_digest(local) == recorded_weights
+    return name == recorded_name
+
+
+@cache
+def _sha256(path: Path, stamp: int) -> str:
+    # The hub's cache names a large file by its SHA-256.
+    return path.name if path.parent.name == "blobs" and len(path.name) == 64 else file_sha256(path)
+
+
+def _weights(folder: Path) -> list[Path]:
+    return list(folder.glob("*.safetensors")) or list(folder.glob("pytorch_model*.bin"))
+
+
 def _cached(name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
@@ -57,36 +80,39 @@ def _cached(name: str) -> Path | None:
         config = try_to_load_from_cache(name, "config.json")
     except ValueError:
         return None
-    if not isinstance(config, str):
-        return None
-    folder = Path(config).parent
-    return folder if _has_weights(folder) and not _unfinished(folder).exists() else None
+    return (
+        Path(config).parent if isinstance(config, str) and _weights(Path(config).parent) else None
+    )
 
 
-def _has_weights(folder: Path) -> bool:
-    return any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
+def _complete(snapshot: Path) -> Path:
+    """Marks a snapshot that we fetched whole. Others may have weights and lack a tokenizer."""
+    return snapshot.parents[1] / f".cutline-{snapshot.name}"
 
 
-def _unfinished(snapshot: Path) -> Path:
-    """A marker that outlives an interrupted download, whose snapshot may look complete."""
-    return snapshot.parents[1] / ".cutline-downloading"
-
-
-def _download(name: str) -> Path:
+def _fetch(name: str) -> Path:
+    """Return the hub model's snapshot, settling for an unchecked one if the hub is out of reach."""
     from huggingface_hub import hf_hub_download, snapshot_download
 
+    cached = _cached(name)
+    if cached and _complete(cached).exists():
+        return cached
     try:
-        folder = Path(hf_hub_download(name, "config.json")).parent
-        notice(f"Downloading {name} (needed once).")
-        _unfinished(folder).touch()
+        if not cached:
+            hf_hub_download(name, "config.json")
+            notice(f"Downloading {name} (needed once).")
         for weights in ("*.safetensors", "pytorch_model*.bin"):
             patterns = [*_SMALL_FILES, weights]
-            snapshot_download(name, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES)
-            if _has_weights(folder):
-                _unfinished(folder).unlink(missing_ok=True)
+            folder = Path(
+                snapshot_download(name, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES)
+            )
+            if _weights(folder):
+                _complete(folder).touch()
                 return folder
         cause = "it has no PyTorch weights"
     except Exception as error:  # The hub's client raises its own, httpx's and the system's errors.
+        if cached:
+            return cached
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:120]
     raise CutlineError(
         f"The model {name!r} could not be downloaded ({cause}).\n"

@@ -1,13 +1,13 @@
 """Builds a memory: corpus -> Parquet shards of vectors -> FAISS index."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..configs.load import load_settings
-from ..configs.settings import Settings
-from ..encoders.hub import locate
+from ..configs.settings import EncoderSettings, Settings
+from ..encoders.hub import locate, weights_digest
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..memory.derive import index_folder, memory_lock
 from ..memory.gather import Tally, check_sources, new_sentences, stored_keys
@@ -51,23 +51,32 @@ def build_memory(
         Path(s).expanduser() for s in ([sources] if isinstance(sources, str | Path) else sources)
     ]
     check_sources(paths, column, encoder)
-    memory = _current(StoredMemory(name, folder, Manifest(encoder.name, encoder.sentences)))
-    memory.require_encoders(encoder)
+    manifest = Manifest(encoder.name, encoder.sentences)
+    _current(StoredMemory(name, folder, manifest)).require_encoders(encoder)
     spec = encoder_spec(encoder.name, encoder.precision, settings.run.device)
-    locate(encoder.sentences)
+    manifest = replace(
+        manifest,
+        encoder_weights=weights_digest(spec.folder),
+        sentence_weights=weights_digest(locate(encoder.sentences).folder),
+    )
     home.create()
-    return _build(memory, paths, column, spec)
+    return _build(StoredMemory(name, folder, manifest), paths, column, spec, encoder)
 
 
 @flow("build-memory")
 def _build(
-    memory: StoredMemory, sources: Sequence[Path], column: str | None, spec: EncoderSpec
+    memory: StoredMemory,
+    sources: Sequence[Path],
+    column: str | None,
+    spec: EncoderSpec,
+    encoder: EncoderSettings,
 ) -> MemorySummary:
     """Embed the sentences that the memory lacks, then index it."""
     with memory_lock(memory):
         memory = _current(memory)
+        memory.require_encoders(encoder)
         memory.save_manifest()
-        tally = embed_corpora(memory, sources, column, spec)
+        tally = embed_corpora(memory, sources, column, spec, encoder.sentences)
         manifest = memory.manifest
         indexed = manifest.fingerprint and index_folder(memory).is_dir()
         if tally.added or not indexed or manifest.sentences != len(stored_keys(memory)):
@@ -83,16 +92,17 @@ def embed_corpora(
     sources: Sequence[Path],
     column: str | None,
     spec: EncoderSpec,
-    sentence_vectors: bool = True,
+    sentence_encoder: str | None,
 ) -> Tally:
     """Run one task for each shard of new sentences."""
     tally = Tally()
     with progress("Embedding sentences", None) as advance:
         for source, batch in new_sentences(memory, sources, column, tally):
-            advance(embed_sentences(memory, source, batch, spec, sentence_vectors))
+            advance(embed_sentences(memory, source, batch, spec, sentence_encoder))
     return tally
 
 
 def _current(memory: StoredMemory) -> StoredMemory:
-    exists = (memory.folder / MANIFEST).exists()
+    """Return the memory as it is stored. One with no shard yet is bound to no encoder."""
+    exists = (memory.folder / MANIFEST).exists() and memory.shards.listed()
     return open_memory(memory.name, memory.folder) if exists else memory

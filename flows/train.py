@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..configs.load import load_settings
-from ..configs.training import CbartTraining, InvLMTraining, ParserTraining
+from ..configs.training import TUNING, TUNING_BART, CbartTraining, InvLMTraining, ParserTraining
 from ..encoders.devices import resolve_device
+from ..encoders.hub import is_same_model
 from ..encoders.spec import encoder_spec
 from ..errors import UsageError
 from ..formats.corpora import check_corpus
@@ -18,7 +19,7 @@ from ..storage.memories import StoredMemory
 from ..storage.models import ModelCard, read_card
 from ..storage.workspace import Workspace
 from ..tasks.train import fit_cbart, fit_invlm, fit_parser
-from ..training.job import Job, plan_job
+from ..training.job import Job, find_start, plan_job
 from ..training.text import scratch_memory
 from .memory import embed_corpora
 from .runtime import flow, publish_summary
@@ -36,8 +37,11 @@ def train_cbart(
     overrides: Overrides = (),
 ) -> ModelCard:
     """Train CBART on corpus files or memories, from scratch or from the model `start`."""
-    settings, home = load_settings(CbartTraining, config, overrides), Workspace.open(workspace)
-    job = plan_job("cbart", name, sources, settings, home, start, column)
+    home = Workspace.open(workspace)
+    origin = find_start("cbart", start, home) if start else None
+    base = CbartTraining(fit=TUNING if read_card(origin) else TUNING_BART) if origin else None
+    settings = load_settings(CbartTraining, config, overrides, base)
+    job = plan_job("cbart", name, sources, settings, home, origin, column)
     for path in job.files:
         check_corpus(path, column)
     return _run(job, home, lambda: fit_cbart(job))
@@ -53,13 +57,16 @@ def train_invlm(
     overrides: Overrides = (),
 ) -> ModelCard:
     """Train InvLM on corpus files or memories, from scratch or from the model `start`."""
-    settings, home = load_settings(InvLMTraining, config, overrides), Workspace.open(workspace)
-    job = plan_job("invlm", name, sources, settings, home, start, column)
+    home = Workspace.open(workspace)
+    origin = find_start("invlm", start, home) if start else None
+    base = InvLMTraining(fit=TUNING) if origin else None
+    settings = load_settings(InvLMTraining, config, overrides, base)
+    job = plan_job("invlm", name, sources, settings, home, origin, column)
     encoder = settings.encoder
     memories = [source for source in job.sources if isinstance(source, StoredMemory)]
     for memory in memories:
         memory.require_encoders(encoder)
-    if job.start and (card := read_card(job.start)) and card.encoder != encoder.name:
+    if origin and (card := read_card(origin)) and not _reads(card, encoder.name):
         raise UsageError(f"{start} reads vectors of {card.encoder}, not of {encoder.name}.")
     if job.files:
         check_sources(job.files, column, encoder)
@@ -67,7 +74,7 @@ def train_invlm(
 
     def embed_and_fit() -> None:
         scratch = scratch_memory(job)
-        embed_corpora(scratch, job.files, column, spec, sentence_vectors=False)
+        embed_corpora(scratch, job.files, column, spec, sentence_encoder=None)
         fit_invlm(job, [*memories, scratch])
         shutil.rmtree(scratch.folder, ignore_errors=True)
 
@@ -84,8 +91,16 @@ def train_parser(
     """Train a parser like the built-in one, on tables of captions and their scene graphs."""
     settings, home = load_settings(ParserTraining, config, overrides), Workspace.open(workspace)
     job = plan_job("parser", name, sources, settings, home)
-    graphs = [pair for source in sources for pair in read_scene_graphs(Path(source).expanduser())]
-    return _run(job, home, lambda: fit_parser(job, graphs))
+    graphs = [pair for path in job.files for pair in read_scene_graphs(path)]
+    if not graphs:
+        raise UsageError("A memory holds no scene graphs. Name a table of them.")
+    card = _run(job, home, lambda: fit_parser(job, graphs))
+    notice(f"Use it with --set concepts.parser={job.target}")
+    return card
+
+
+def _reads(card: ModelCard, encoder: str) -> bool:
+    return is_same_model(encoder, card.encoder or "", card.details.get("encoder_weights", ""))
 
 
 def _run(job: Job[Any], workspace: Workspace, work: Callable[[], None]) -> ModelCard:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import torch
 
-from .. import starter
 from ..encoders.hub import locate, quiet_loading
-from ..storage.models import read_card
+from ..storage.models import own_parser
 from .graphs import SceneGraph, read_graph
 from .tagger import Tagger
 
@@ -69,7 +68,6 @@ class Factual:
 @lru_cache(maxsize=2)
 def load_parser(name: str = "builtin", device: str = "cpu") -> Parser:
     """Load `builtin`, a folder that `cutline train parser` wrote, or a FACTUAL model."""
-    folder = starter.MODELS / "parser" if name == "builtin" else Path(name).expanduser()
-    if read_card(folder):
+    if folder := own_parser(name):
         return Parser(Tagger.load(folder).to(device).graphs, batch_size=256)
     return Parser(Factual(locate(name).folder, device).graphs, batch_size=32)

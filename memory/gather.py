@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..encoders.vectors import AGREEMENT, normalise, quantise
 from ..errors import UsageError
 from ..formats.corpora import CorpusBatch, check_corpus, read_corpus
 from ..formats.released_memory import is_released_memory, read_released_memory
-from ..language.words import words
+from ..language.words import split_paragraph, words
 from ..storage.memories import SENTENCES, StoredMemory
 
 # A shard is the most that an interruption can cost: about a minute on two cores.
@@ -64,6 +64,8 @@ def new_sentences(
     for source in sources:
         released = is_released_memory(source)
         for batch in read_released_memory(source) if released else read_corpus(source, column):
+            if batch.vectors is None:
+                batch = replace(batch, texts=[s for t in batch.texts for s in split_paragraph(t)])
             fresh = []
             for at, text in enumerate(batch.texts):
                 key = sentence_key(text)
@@ -90,9 +92,9 @@ def store_shard(
     source: Path,
     batch: CorpusBatch,
     spec: EncoderSpec,
-    sentence_vectors: bool = True,
+    sentence_encoder: str | None,
 ) -> int:
-    """Embed a batch with both encoders and write it as one shard. Returns its size."""
+    """Embed a batch, with Sentence-BERT too if one is named, as one shard. Returns its size."""
     from ..encoders.texts import load_sentence_encoder, load_text_encoder
 
     if batch.vectors is None:
@@ -101,10 +103,8 @@ def store_shard(
         vectors = normalise(batch.vectors)
         _check_vectors(source, batch.texts, vectors, spec)
     meanings = pa.nulls(len(batch.texts), pa.binary())
-    if sentence_vectors:
-        encoder = load_sentence_encoder(
-            memory.manifest.sentence_encoder, spec.device, spec.precision
-        )
+    if sentence_encoder:
+        encoder = load_sentence_encoder(sentence_encoder, spec.device, spec.precision)
         meanings = _as_bytes(encoder.embed(batch.texts))
     keys = pa.array(map(sentence_key, batch.texts), pa.uint64())
     columns = [keys, batch.texts, [batch.sampled] * len(keys), _as_bytes(vectors), meanings]

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from ..encoders.vectors import Vectors
 from ..language.words import words
@@ -51,7 +52,7 @@ class Frequencies:
 class _Bag:
     hashes: Hashes
     weights: Vectors
-    """tf-idf, scaled so that each order's part has length 1 / sqrt(ORDERS)."""
+    """tf-idf, scaled so that each order's part is equally long, and the whole has length 1."""
     length: int
 
 
@@ -67,13 +68,12 @@ class NgramSimilarity:
         """
         bags = [self._bag(text) for text in (*candidates, *references)]
         grams, columns = np.unique(np.concatenate([b.hashes for b in bags]), return_inverse=True)
-        matrix = np.zeros((len(bags), len(grams)))
-        rows = np.repeat(np.arange(len(bags)), [len(bag.hashes) for bag in bags])
-        matrix[rows, columns] = np.concatenate([bag.weights for bag in bags])
-        matrix = matrix[:, np.bincount(columns, minlength=len(grams)) > 1]
+        starts = np.cumsum([0, *(len(bag.hashes) for bag in bags)])
+        weights = np.concatenate([bag.weights for bag in bags], dtype=np.float64)
+        matrix = csr_array((weights, columns, starts), shape=(len(bags), len(grams)))
         lengths, split = np.array([bag.length for bag in bags]), len(candidates)
         apart = lengths[:split, None] - lengths[None, split:]
-        cosines: NDArray[np.float64] = matrix[:split] @ matrix[split:].T
+        cosines: NDArray[np.float64] = (matrix[:split] @ matrix[split:].T).toarray()
         return cosines * np.exp(-(apart**2) / (2 * _LENGTH_SIGMA**2))
 
     def _make_bag(self, text: str) -> _Bag:
@@ -82,7 +82,9 @@ class NgramSimilarity:
         hashes = np.fromiter((gram for grams in orders for gram in grams), np.uint32)
         weights = self._frequencies.idf(hashes) * [n for grams in orders for n in grams.values()]
         order = np.repeat(np.arange(ORDERS), [len(grams) for grams in orders])
-        lengths = np.sqrt(np.bincount(order, weights**2, ORDERS)) * math.sqrt(ORDERS)
+        lengths = np.sqrt(np.bincount(order, weights**2, ORDERS)) * math.sqrt(
+            min(ORDERS, len(tokens))
+        )
         return _Bag(hashes, (weights / lengths[order]).astype(np.float32), len(tokens))
 
 

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from .. import starter
 from ..captioners.base import Scored
 from ..encoders.vectors import Vectors, normalise
-from ..storage.memories import StoredMemory, open_memory
+from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, open_memory
 from .derive import Searchable, open_searchable
 from .ngrams import Frequencies, NgramSimilarity
 from .statistics import Ridge, Statistics
 
 # Rescoring a few more than are wanted makes up for the index's rounding.
 _SPARE = 16
-_FEWEST_FOR_OWN_STATISTICS = 2000
 
 
 @dataclass(frozen=True)
@@ -64,10 +63,9 @@ class Memory:
         """Open memories that share their encoders, each cut to at most `size` sentences."""
         parts = [open_searchable(memory) for memory in stored]
         statistics = [part.statistics for part in parts]
-        # A few sentences cannot tell which words are rare, nor fit a ridge. The starter's can.
-        if sum(len(part.text) for part in parts) < _FEWEST_FOR_OWN_STATISTICS:
-            own, bundled = stored[0].manifest, open_memory(starter.NAME, starter.MEMORY).manifest
-            if (own.encoder, own.sentence_encoder) == (bundled.encoder, bundled.sentence_encoder):
+        if sum(len(part.text) for part in parts) < FEWEST_FOR_STATISTICS:
+            bundled = open_memory(starter.NAME, starter.MEMORY)
+            if stored[0].manifest.spaces == bundled.manifest.spaces:
                 statistics.append(Statistics.load(starter.MEMORY))
         return cls([part.first(size) if size else part for part in parts], statistics)
 

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import typer
 
 from cutline import starter
+from cutline.encoders.hub import weights_digest
 from cutline.encoders.images import ImageEncoder
 from cutline.encoders.spec import encoder_spec
 from cutline.formats.images import decode_image
@@ -42,7 +43,11 @@ def pack_image_centre(encoder_name: str, photos: list[Path]) -> None:
     encoder = ImageEncoder(encoder_spec(encoder_name))
     pictures = (decode_image(path.read_bytes(), encoder.framing.side) for path in photos)
     mean = np.mean([encoder.embed([picture])[0] for picture in pictures], axis=0)
-    centre = {"encoder": encoder_name, "mean": [round(value, 5) for value in mean.tolist()]}
+    centre = {
+        "encoder": encoder_name,
+        "weights": weights_digest(encoder.spec.folder),
+        "mean": [round(value, 5) for value in mean.tolist()],
+    }
     starter.IMAGE_CENTRE.write_text(json.dumps(centre) + "\n", encoding="utf-8")
 
 

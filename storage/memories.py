@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from .. import starter
 from ..configs.settings import EncoderSettings
+from ..encoders.hub import is_same_model
 from ..errors import CutlineError, UsageError, unknown_name
 from .atomic import write_text
 from .shards import ShardStore
 from .workspace import Workspace
 
 MANIFEST = "memory.json"
+FEWEST_FOR_STATISTICS = 2000
+"""Fewer sentences cannot tell which words are rare, nor fit a ridge. The starter's help them."""
 
 SENTENCES = pa.schema(
     [
@@ -36,6 +39,14 @@ class Manifest:
     fingerprint: str = ""
     """A hash of the indexed sentences; empty until the first build has finished."""
     sources: tuple[str, ...] = ()
+    encoder_weights: str = ""
+    sentence_weights: str = ""
+    """Hashes of the two encoders' weights, by which a copy in a folder is recognised."""
+
+    @property
+    def spaces(self) -> tuple[str, str]:
+        """Equal for memories whose vectors can be compared."""
+        return self.encoder_weights or self.encoder, self.sentence_weights or self.sentence_encoder
 
 
 @dataclass(frozen=True)
@@ -50,15 +61,27 @@ class StoredMemory:
 
     def require_encoders(self, wanted: EncoderSettings) -> None:
         """Refuse to mix this memory's vectors with another encoder's."""
-        for setting, own, other in (
-            ("encoder.name", self.manifest.encoder, wanted.name),
-            ("encoder.sentences", self.manifest.sentence_encoder, wanted.sentences),
+        manifest = self.manifest
+        for setting, own, weights, other in (
+            ("encoder.name", manifest.encoder, manifest.encoder_weights, wanted.name),
+            (
+                "encoder.sentences",
+                manifest.sentence_encoder,
+                manifest.sentence_weights,
+                wanted.sentences,
+            ),
         ):
-            if own != other:
+            if is_same_model(other, own, weights):
+                continue
+            if own == other:
                 raise UsageError(
-                    f"Memory {self.name!r} holds vectors of {own}, not of {other}. "
-                    f"Pass --set {setting}={own}, or build another memory."
+                    f"The weights in {own} have changed since memory {self.name!r} was built. "
+                    "Build another memory."
                 )
+            raise UsageError(
+                f"Memory {self.name!r} holds vectors of {own}, not of {other}. "
+                f"Pass --set {setting}={own}, or build another memory."
+            )
 
     def save_manifest(self) -> None:
         write_text(self.folder / MANIFEST, json.dumps(asdict(self.manifest), indent=2) + "\n")

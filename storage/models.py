@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import starter
+from ..encoders.hub import locate
 from ..errors import CutlineError, unknown_name
+from ..hashing import folder_digest
 from .workspace import Workspace
 
 CARD = "card.json"
@@ -59,6 +61,16 @@ def find_model(workspace: Workspace, kind: str, name: str) -> Path:
     if name and Path(name).expanduser().exists():
         return Path(name).expanduser()
     raise unknown_name(f"{kind} model", name, known, f"`cutline train {kind} NAME` makes one.")
+
+
+def own_parser(name: str) -> Path | None:
+    """Return the folder of `builtin`, or of a parser that `cutline train parser` wrote."""
+    folder = starter.MODELS / "parser" if name == "builtin" else Path(name).expanduser()
+    return folder if read_card(folder) else None
+
+
+def parser_revision(name: str) -> str:
+    return folder_digest(own) if (own := own_parser(name)) else locate(name).revision
 
 
 def read_card(folder: Path) -> ModelCard | None:

@@ -17,9 +17,9 @@ def embed_sentences(
     source: Path,
     batch: CorpusBatch,
     spec: EncoderSpec,
-    sentence_vectors: bool,
+    sentence_encoder: str | None,
 ) -> int:
-    return store_shard(memory, source, batch, spec, sentence_vectors)
+    return store_shard(memory, source, batch, spec, sentence_encoder)
 
 
 @task

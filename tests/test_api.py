@@ -31,7 +31,8 @@ def test_every_command_has_an_example_and_is_in_the_manual():
 
 def test_training_and_captioning_import_without_the_orchestration_packages(tmp_path):
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['prefect', 'pydantic', 'duckdb', 'faiss']))\n"
+        "import sys\n"
+        "sys.modules.update(dict.fromkeys(['prefect', 'pydantic', 'duckdb', 'faiss']))\n"
         "import cutline.training.cbart, cutline.training.invlm\n"
         "import cutline.captioners.meacap.plus, cutline.captioners.meacap.tf"
     )

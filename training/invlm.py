@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 from ..captioners.meacap.decoder import MAX_CAPTION, Decoder, DecoderShape, encode_prompt, pad
 from ..configs.training import InvLMTraining
 from ..encoders.devices import resolve_device
+from ..encoders.hub import locate, weights_digest
 from ..language.subwords import BEGIN, END, Subwords
 from .job import Job
 from .loop import Indices, fit, hold_out
@@ -82,6 +83,8 @@ def train_invlm(job: Job[InvLMTraining], texts: Sequence[str], vectors: NDArray[
         model.text_mean = torch.stack(sums).sum(dim=0) / len(rows)
     objective = InvLMObjective(model, subwords, sentences, rows, settings)
     fitted = fit(objective, *hold_out(len(sentences), most=500), settings.fit, job.checkpoint)
-    with job.publish(fitted, settings.encoder.name, sentences=len(sentences)) as folder:
+    encoder = locate(settings.encoder.name)
+    details = {"sentences": len(sentences), "encoder_weights": weights_digest(encoder.folder)}
+    with job.publish(fitted, encoder.name, **details) as folder:
         model.save(folder, settings.int8)
         subwords.save(folder)

@@ -16,6 +16,7 @@ from ..storage.models import (
     checkpoint_path,
     find_model,
     model_folder,
+    parser_revision,
     publish_model,
     read_card,
 )
@@ -34,6 +35,8 @@ class Job(Generic[S]):
     sources: tuple[Path | StoredMemory, ...]
     column: str | None
     start: Path | None
+    text_recipe: str
+    """A hash of only the text and of what embeds it."""
     recipe: str
     target: Path
     checkpoint: Path
@@ -80,22 +83,26 @@ def plan_job(
     sources: Sequence[str | Path],
     settings: S,
     workspace: Workspace,
-    start: str | None = None,
+    start: Path | None = None,
     column: str | None = None,
 ) -> Job[S]:
-    """Resolve `sources` (files, or names of memories) and `start` (a model to go on from)."""
+    """Resolve `sources`, which are files or names of memories. `start` is a model's folder."""
     target = model_folder(workspace, kind, check_name("model", name))
     sources = [sources] if isinstance(sources, str | Path) else sources
     if not sources:
         raise UsageError("There is nothing to train on. Name a corpus file or a memory.")
     found = tuple(_source(source, workspace) for source in sources)
-    origin = _origin(kind, start, workspace) if start else None
     shaping = asdict(settings)
     del shaping["fit"]["device"]
     contents = [file_sha256(s) if isinstance(s, Path) else s.manifest.fingerprint for s in found]
-    recipe = digest([kind, shaping, contents, column, origin and folder_digest(origin)])
+    encoder = [shaping.get("encoder")]
+    if isinstance(settings, InvLMTraining):
+        encoder.append(locate(settings.encoder.name).revision)
+    text_recipe = digest([contents, column, encoder])
+    parser = None if isinstance(settings, ParserTraining) else parser_revision(settings.parser)
+    recipe = digest([kind, shaping, text_recipe, parser, start and folder_digest(start)])
     checkpoint = checkpoint_path(workspace, kind, recipe)
-    return Job(kind, settings, found, column, origin, recipe, target, checkpoint)
+    return Job(kind, settings, found, column, start, text_recipe, recipe, target, checkpoint)
 
 
 def _source(source: str | Path, workspace: Workspace) -> Path | StoredMemory:
@@ -107,7 +114,8 @@ def _source(source: str | Path, workspace: Workspace) -> Path | StoredMemory:
     raise UsageError(f"{source} is neither a file nor a memory. Check its spelling.")
 
 
-def _origin(kind: str, start: str, workspace: Workspace) -> Path:
+def find_start(kind: str, start: str, workspace: Workspace) -> Path:
+    """Resolve the model that a training goes on from."""
     if kind == "cbart" and "/" in start and not Path(start).expanduser().exists():
         return locate(start).folder
     folder = find_model(workspace, kind, start)

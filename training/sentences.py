@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from ..errors import UsageError
 from ..language.graphs import SceneGraph
 from ..language.parsers import load_parser
-from ..language.words import find_phrase, pieces
+from ..language.words import MAX_WORDS, find_phrase, pieces
 from ..progress import progress
 
-MAX_WORDS = 30
 _PARSED_TOGETHER = 4096
 _WITH_ATTRIBUTE = 0.3
 

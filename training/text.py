@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..configs.training import CbartTraining, InvLMTraining
 from ..formats.corpora import read_corpus
+from ..language.words import split_paragraph
 from ..memory.gather import sentence_key
 from ..storage.memories import Manifest, StoredMemory, as_matrix
 from .job import Job
@@ -24,11 +25,10 @@ def distinct_texts(job: Job[CbartTraining]) -> list[str]:
 
 
 def scratch_memory(job: Job[InvLMTraining]) -> StoredMemory:
-    """Where the job's files are embedded, so that an interrupted job keeps that work."""
+    """Where the job's files are embedded, which an interrupted or retuned job uses again."""
     encoder = job.settings.encoder
-    return StoredMemory(
-        "", job.checkpoint.with_suffix(""), Manifest(encoder.name, encoder.sentences)
-    )
+    folder = job.checkpoint.with_name(f"text-{job.text_recipe}")
+    return StoredMemory("", folder, Manifest(encoder.name, encoder.sentences))
 
 
 def texts_with_vectors(memories: Sequence[StoredMemory]) -> tuple[list[str], NDArray[np.int8]]:
@@ -44,7 +44,7 @@ def texts_with_vectors(memories: Sequence[StoredMemory]) -> tuple[list[str], NDA
 def _texts(source: Path | StoredMemory, column: str | None) -> Iterator[str]:
     if isinstance(source, Path):
         for batch in read_corpus(source, column):
-            yield from batch.texts
+            yield from (part for text in batch.texts for part in split_paragraph(text))
     else:
         for shard in source.shards.scan(["text"]):
             yield from shard["text"].to_pylist()

@@ -1,19 +1,15 @@
-# Transfer: COCO's captions as the only memory and training text, tested on Flickr8k's photos.
+# Transfer: COCO's captions as the only memory, tested on Flickr8k's photos. The models are the
+# starter's, which learnt from COCO, CC3M and model-written text, and never from Flickr8k.
 datasets:
   flickr8k-test: {path: $DATA/flickr8k, split: test, vectors: $DATA/vectors/flickr8k-images.parquet}
 memories:
   coco: {sources: $DATA/vectors/coco-captions-40k.parquet}
-trainings:
-  cbart:
-    coco: {sources: coco}
-  invlm:
-    coco: {sources: coco}
 settings: {memory: coco}
 columns: [bleu_4, meteor, cider, disfluent]
 published: [cross-domain, invlm]
 rows:
   - {captioner: retrieval}
   - {captioner: consensus}
-  - {captioner: meacap-tot, model: coco}
-  - {captioner: meacap-invlm, model: coco}
-  - {captioner: meacap-plus, model: coco}
+  - {captioner: meacap-tot}
+  - {captioner: meacap-invlm}
+  - {captioner: meacap-plus}

@@ -11,4 +11,5 @@ settings: {memory: flickr8k, model: flickr8k}
 columns: [bleu_4, meteor, cider, disfluent]
 rows:
   - captioner: meacap-tot
-    grid: {concepts.retrieved: [1, 3, 5, 9, 15]}
+    grid: {concepts.retrieved: [1, 3, 5, 16, 48]}
+    photos: 300

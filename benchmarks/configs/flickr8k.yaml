@@ -47,6 +47,8 @@ rows:
     file: ../results/flickr8k-test-nic-siglip.json
   - name: smolvlm
     captioner: hf:HuggingFaceTB/SmolVLM-256M-Instruct
-    photos: 200
+    photos: 50
     file: ../results/flickr8k-test-smolvlm.json
+    settings: {encoder.precision: bfloat16}
+  - {captioner: retrieval, photos: 50}
   - {baseline: human}

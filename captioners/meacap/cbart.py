@@ -61,7 +61,7 @@ class Cbart(nn.Module):
         shape: dict[str, Any] = {"vocab_size": vocabulary, "d_model": width}
         for side in ("encoder", "decoder"):
             shape[f"{side}_layers"] = layers
-            shape[f"{side}_attention_heads"] = max(1, width // 64)
+            shape[f"{side}_attention_heads"] = width // (32 if width % 64 else 64)
             shape[f"{side}_ffn_dim"] = 3 * width
         return cls({**shape, "max_position_embeddings": 128}, dropout)
 

@@ -10,6 +10,9 @@ from ...language.subwords import BEGIN, END, Subwords
 from ...language.words import pieces
 from .cbart import COPY, INSERT, REPLACE, with_masks
 
+# Leaves room in 128 positions for a sentence to double in its last round.
+_MAX_START = 60
+
 
 class Role(Enum):
     FIXED = auto()
@@ -36,7 +39,8 @@ class Draft:
         roles, size = [Role.FIXED] * len(tokens), len(tokens) - 1
         phrases = [pieces(concept) for concept in concepts]
         for words in [[word] for p in phrases for word in p] if split else phrases:
-            if ids := subwords.encode(words):
+            ids = subwords.encode(words)
+            if ids and len(tokens) + len(ids) <= _MAX_START:
                 tokens += ids
                 roles += [Role.ANCHOR] + [Role.FIXED] * (len(ids) - 1)
         return cls([*tokens, END], [*roles, Role.ANCHOR], size)

@@ -27,8 +27,12 @@ class FluencyGuard:
             return log_probs.masked_fill_(self._joins, -torch.inf)
         last = history[:, -1:]
         log_probs[:, END].masked_fill_(self._dangling[last[:, 0]], -torch.inf)
+        # Only a token that stood as a whole word is banned: "cormorant" and "cairn" start alike.
+        # The last one may be the start of a word, but the same start twice over spells nothing.
         twice = last.masked_fill(self._joins[last], PAD)
-        followers = history[:, 1:]
+        joins = self._joins[history]
+        whole = ~joins & ~joins.roll(-1, dims=1)
+        followers = history[:, 1:].masked_fill(~whole[:, 1:], PAD)
         again = (self._kind[history[:, :-1]] == self._kind[last]) & ~self._small[followers]
         banned = torch.cat([twice, followers.masked_fill(~again, PAD)], dim=1)
         return log_probs.scatter_(1, banned, -torch.inf)

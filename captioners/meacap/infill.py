@@ -85,7 +85,7 @@ class GapStepper:
             cache=self._cache,
             use_cache=True,
         )
-        self._cache = decoded.past_key_values
+        self._cache = decoded.cache
         logits = torch.einsum(
             "nd,nwd->nw", decoded.last_hidden_state[:, -1], self._embeddings[self._gaps]
         )
@@ -162,7 +162,7 @@ class Infiller:
 def _fluent_fillings(
     outline: Outline, gap: Gap, found: Sequence[Hypothesis]
 ) -> list[tuple[list[str], float]]:
-    """Return the fillings that neither stutter nor leave the sentence hanging, with their shares."""
+    """Return the fillings that neither stutter nor leave the sentence hanging, with chances."""
     shares = torch.tensor([one.log_probability for one in found]).softmax(dim=0).tolist()
     fillings = [
         ([gap.words[token] for token in one.tokens], p)

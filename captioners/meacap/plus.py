@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...language.fluency import is_disfluent
+from ...language.words import MAX_WORDS, words
 from ...memory.agreement import quotable
 from ..base import Scored, ranked
 from ..plan import Plan
@@ -15,7 +16,7 @@ class Plus(InvLM):
         """The nearest written sentences compete too, and win where they agree better."""
         settings = self._settings.plus
         nearest = quotable(grounds.neighbours)[: settings.retrieved]
-        texts = [s.text for s in proposals] + [text for text in nearest if not is_disfluent(text)]
+        texts = [s.text for s in proposals] + [text for text in nearest if _is_caption(text)]
         if not texts:
             return []
         likelihoods = np.array([proposal.score for proposal in proposals])
@@ -23,6 +24,10 @@ class Plus(InvLM):
         trust[: len(proposals)] = np.exp(settings.likelihood * (likelihoods - likelihoods[:1]))
         agreement = self._grounding.agreement.scores(texts, grounds.neighbours)
         return ranked(texts, (trust * agreement).tolist())
+
+
+def _is_caption(text: str) -> bool:
+    return len(words(text)) <= MAX_WORDS and not is_disfluent(text)
 
 
 def load(plan: Plan) -> Plus:

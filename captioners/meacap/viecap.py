@@ -122,7 +122,7 @@ class _Gpt2Stepper:
             use_cache=True,
             logits_to_keep=1,
         )
-        self._cache = output.past_key_values
+        self._cache = output.cache
         log_probs: Tensor = output.logits[:, -1].float().log_softmax(dim=1)
         # The search knows one stop token, which gets the probability of both.
         stopping = log_probs[:, self._stops].logsumexp(dim=1)

@@ -47,6 +47,7 @@ def test_an_unreadable_photo_is_reported_and_the_others_are_described(describe, 
         (["--captioner", "best"], "Unknown captioner 'best'. Choose from: consensus"),
         (["--memory", "mine"], "Unknown memory 'mine'. Choose from: starter"),
         (["--model", "mine"], "cutline train invlm"),
+        (["--model", "."], "is no InvLM model"),
         (["--set", "encoder.name=acme/other"], "not of acme/other"),
     ],
 )

@@ -139,3 +139,27 @@ def test_memory_list_shows_the_starter_and_the_users_own(build, cli):
     build("mine", SENTENCES[:3])
     starter, mine = (line.split() for line in cli("memory", "list").out.splitlines())
     assert starter[0] == "starter" and mine[:3] == ["mine", "3", "sentences"]
+
+
+def test_a_paragraph_is_stored_as_its_sentences(build):
+    assert build("m", [" ".join(SENTENCES[:6]), "A dog. It runs."]).sentences == 7
+
+
+def test_a_memory_knows_its_encoder_by_its_weights(build, tmp_path, encoders):
+    build("m", SENTENCES[:3])
+    copy = shutil.copytree(encoders["encoder.name"], tmp_path / "copy")
+    again = [tmp_path / "corpus.txt"]
+    assert build_memory("m", again, overrides=encoders | {"encoder.name": str(copy)}).added == 0
+    build_memory("n", again, overrides=encoders | {"encoder.name": str(copy)})
+    tiny_siglip(copy, seed=1)
+    for name, message in (("m", "holds vectors of"), ("n", "have changed")):
+        with pytest.raises(UsageError, match=message):
+            build_memory(name, again, overrides=encoders | {"encoder.name": str(copy)})
+
+
+def test_a_build_that_stored_nothing_binds_the_memory_to_no_encoder(tmp_path, encoders, embed):
+    path = write_vectors(tmp_path / "v.parquet", SENTENCES, embed(SENTENCES))
+    other = {"encoder.name": str(tiny_siglip(tmp_path / "other", seed=1))}
+    with pytest.raises(UsageError, match="are not those of"):
+        build_memory("m", [path], overrides=encoders | other)
+    assert build_memory("m", [path], overrides=encoders).added == len(SENTENCES)

@@ -57,7 +57,7 @@ def test_training_goes_on_from_another_models_weights(trainer):
 
 def test_cbart_starts_from_a_bart_checkpoint_with_the_papers_examples(tmp_path):
     start = tiny_cbart(tmp_path, SENTENCES)
-    settings = BRIEF | {"examples": "paper", "fit.epochs": 8}
+    settings = BRIEF | {"examples": "paper", "fit.epochs": 8, "fit.learning_rate": 1e-3}
     card = train_cbart("tuned", [scene_world().corpus], str(start), overrides=settings)
     (_, first), (_, last) = card.details["history"]
     assert last < first
@@ -71,6 +71,12 @@ def test_a_parser_learns_from_a_table_of_graphs(tmp_path, workspace):
     train_parser("mine", [tmp_path / "graphs.csv"], overrides=settings)
     parser = load_parser(str(model_folder(workspace, "parser", "mine")))
     assert parser.parse(["A white cat sits on the road."])[0].nodes == ("cat", "road")
+    world, chosen = (
+        scene_world(),
+        {"concepts.parser": str(model_folder(workspace, "parser", "mine"))},
+    )
+    (caption,) = world.captioner("meacap-tot", chosen).caption(world.images(SENTENCES[0]))
+    assert {triplet.predicate for triplet in caption.evidence.triplets} == {"on"}
 
 
 def test_an_unknown_source_or_start_is_refused():

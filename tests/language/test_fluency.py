@@ -45,3 +45,26 @@ def test_a_caption_is_capitalised_closed_up_and_ended():
 def test_only_words_that_the_memory_always_capitalises_get_capitals():
     memory = ["The Eiffel Tower at night.", "Snow on a tall tower.", "A BIG DOG", "Big waves roll."]
     assert restore_case("the big eiffel tower", memory) == "the big Eiffel tower"
+
+
+def test_accents_marks_and_numbers_stay_inside_their_words():
+    assert words("Zu\u0308rich, AT&T and a 3.5 inch disk.") == [
+        "zürich",
+        "at&t",
+        "and",
+        "a",
+        "3.5",
+        "inch",
+        "disk",
+    ]
+    assert words("काला कुत्ता") == ["काला", "कुत्ता"]
+
+
+@pytest.mark.parametrize("text", ['A sign reads "Stop."', "一只狗在草地上。", "iPhone on a desk."])
+def test_a_finished_sentence_is_left_alone(text):
+    assert as_caption(text) == text
+
+
+def test_titles_and_second_sentences_lend_no_capitals():
+    memory = ["A Red Car on the Road", "Dog in park. A ball nearby. Lawn behind it."]
+    assert restore_case("a red car on a lawn", memory) == "a red car on a lawn"

@@ -27,3 +27,8 @@ def test_the_ridge_recovers_a_linear_map():
     vectors = (meanings @ random.normal(size=(8, 12)) + 2).astype(np.float32)
     predicted = Ridge.fit(meanings, vectors).predict(meanings)
     assert (predicted * normalise(vectors)).sum(axis=1).min() > 0.999
+
+
+@pytest.mark.parametrize("text", ["Samovar", "A brass samovar"])
+def test_a_short_sentence_agrees_fully_with_itself(text):
+    assert NgramSimilarity(Frequencies.count(SENTENCES)).between([text], [text]) == pytest.approx(1)

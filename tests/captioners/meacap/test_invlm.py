@@ -59,3 +59,11 @@ def test_a_caption_does_not_depend_on_its_batch(world, name):
     captioner = world.captioner(name)
     alone = [captioner.caption(ImageBatch([""], row[None]))[0].text for row in images.vectors]
     assert alone == together and len(set(together)) > 3
+
+
+def test_the_guard_lets_rare_words_share_their_pieces():
+    subwords = Subwords.train(map(pieces, SENTENCES), 400)
+    guard, ids = FluencyGuard(subwords, "cpu"), subwords.encode(pieces("a quoll on a quay in 1000"))
+    for at, token in enumerate(ids):
+        history = torch.tensor([ids[:at]], dtype=torch.long)
+        assert guard(history, torch.zeros(1, subwords.size))[0, token] == 0

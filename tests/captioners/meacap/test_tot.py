@@ -105,3 +105,10 @@ def test_a_sentence_that_hangs_is_made_to_go_on(world):
     subwords = Subwords.load(world.home / "models" / "cbart" / "scenes")
     draft = Draft.begin(subwords, "", ["dog on the"], split=False)
     assert draft.actions([[1, 0, 0]] * 5, CbartSettings(min_tokens=0), subwords)[-1] == INSERT
+
+
+def test_a_concept_too_long_for_the_model_is_left_out(world, monkeypatch):
+    found = Concepts(("狗" * 60, "dog"))
+    monkeypatch.setattr(ConceptFinder, "find", lambda _, images, n: [found] * len(images))
+    (caption,) = world.captioner("meacap-tot").caption(world.images(SCENES[0]))
+    assert "dog" in caption.text and "狗" not in caption.text

@@ -1,0 +1,8 @@
+# Cutline as it is installed: the starter's memory and models, which hold nothing from Flickr8k.
+datasets:
+  flickr8k-test: {path: $DATA/flickr8k, split: test, vectors: $DATA/vectors/flickr8k-images.parquet}
+  coco-48: {path: $DATA/photos/captions.json}
+rows:
+  - {captioner: meacap-plus}
+  - {captioner: meacap-tot}
+  - {captioner: consensus}
