@@ -93,7 +93,7 @@ def benchmark(
         bool, typer.Option("--fresh", help="Run captioners whose rows also name a file.")
     ] = False,
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Bring existing memories and models in line with it.")
+        bool, typer.Option("--rebuild", help="Update existing memories and models from it.")
     ] = False,
     style: Format = "table",
     overrides: SetOption = None,
@@ -122,7 +122,7 @@ def benchmark(
         print(render(result.tables(), style))
     notice(f"To repeat it: cutline benchmark {result.benchmark_id}")
     if result.failed:
-        notice("Some photos could not be read. The view run_files has the reasons.")
+        notice("Some photos could not be read or captioned. The view run_files has the reasons.")
         raise typer.Exit(3)
 
 

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ..configs.benchmark import BenchmarkConfig, parse_benchmark, read_benchmark
 from ..errors import UsageError
 from ..formats.candidates import write_candidates
+from ..formats.datasets import ALL
+from ..formats.locations import label
 from ..metrics.names import expand_metrics
 from ..progress import notice
 from ..report.leaderboard import Benchmark, Entry, published_tables
@@ -58,7 +60,7 @@ def _benchmark(
     """Build what is missing, then caption and score every cell."""
     for step in inputs.steps.values():
         step()
-    notes = [*plan.config.notes, *check_leaks(plan, home.create())]
+    notes = [*plan.config.notes, *check_leaks(plan, home.create()), *_unlisted(plan)]
     entries: list[Entry] = []
     failed = 0
     for number, cell in enumerate(plan.cells, 1):
@@ -114,6 +116,16 @@ def _read(
         f"{source} is no file and no stored benchmark. Name a YAML file, or an id from:\n"
         'cutline sql "SELECT benchmark_id, finished_at FROM benchmarks"'
     )
+
+
+def _unlisted(plan: BenchmarkPlan) -> Iterator[str]:
+    for name in dict.fromkeys(cell.declared for cell in plan.cells):
+        data = plan.datasets[name]
+        if data.split == ALL and (photos := data.unlisted):
+            yield (
+                f"Not in {label(data.source.name)}, and so not scored: {len(photos):,} of the "
+                f"photos in the folder of {name} (the first is {label(photos[0])})."
+            )
 
 
 def _record(result: Benchmark, config: str, home: Workspace) -> None:

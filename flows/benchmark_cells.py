@@ -28,7 +28,7 @@ class Captioned:
     pairing: Pairing
     photos_per_second: float | None = None
     failed: int = 0
-    """How many photos could not be read."""
+    """How many photos could not be read or captioned."""
 
 
 def caption_cell(cell: Cell, plan: BenchmarkPlan, home: Workspace) -> Captioned:

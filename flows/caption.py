@@ -175,7 +175,7 @@ def _earlier(workspace: Workspace, run: Run) -> Run | None:
 def _rehearse(run: Run, found: Survey) -> Run:
     """Name the first few files of each kind of work, and count them all."""
     for row in found.pending.slice(0, _SHOWN).to_pylist():
-        action = "caption" if row["sha256"] else "try again" if row["reason"] else "read"
+        action = "try again" if row["reason"] else "caption" if row["sha256"] else "read"
         notice(f"Would {action} {row['path']}")
     for path in found.removed()[:_SHOWN]:
         notice(f"Would remove {path}")

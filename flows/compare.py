@@ -20,5 +20,6 @@ def compare(
     """Return the second run's scores minus the first's, and the `top` photos each way."""
     home = Workspace.open(workspace)
     ranked_by = expand_metrics([metric])[-1] if metric else None
-    a, b = read_scored_runs(home, [find_run_id(home, run) for run in (first, second)], dataset)
+    run_ids = [find_run_id(home, run, dataset) for run in (first, second)]
+    a, b = read_scored_runs(home, run_ids, dataset)
     return compare_runs(a, b, ranked_by, top, BootstrapSettings())

@@ -49,8 +49,7 @@ def score(
     data = load_dataset(references, split, images)
     suite = Suite.plan(settings)
     dataset = dataset or (data.name if data.split == ALL else f"{data.name}-{data.split}")
-    if not file.exists() and not (file.suffix or len(file.parts) > 1):
-        run_id = find_run_id(home, str(candidates))
+    if run_id := _named_run(home, str(candidates), file):
         samples, speed = read_run(home, run_id)
         if not samples:
             raise UsageError(f"Run {run_id} has no captions. Score another run.")
@@ -76,6 +75,16 @@ def _score(
     refresh(home)
     publish_summary("scores", scoring_table(scoring).markdown())
     return scoring
+
+
+def _named_run(home: Workspace, written: str, file: Path) -> str | None:
+    """Return None for a file, even a missing one. A row's name may hold dots and slashes too."""
+    try:
+        return None if file.exists() else find_run_id(home, written)
+    except UsageError:
+        if file.suffix or len(file.parts) > 1:
+            return None
+        raise
 
 
 def pair_file(source: object, captions: Mapping[str, str], data: Dataset, search: bool) -> Pairing:

@@ -24,6 +24,8 @@ class Column:
     required: bool = True
     many: bool = False
     """Whether `caption_1`, `caption_2` and so on may stand for it together."""
+    numbered: tuple[str, ...] = ()
+    """The aliases that count only with a number: `rater_1` holds ratings, and `rater` an id."""
 
     def find(self, header: Sequence[str]) -> list[int]:
         """Return its positions in a header."""
@@ -32,7 +34,8 @@ class Column:
             found = [
                 at
                 for at, key in enumerate(keys)
-                if key == alias or (self.many and key.rstrip("0123456789") == alias)
+                if (key == alias and alias not in self.numbered)
+                or (self.many and key != alias and key.rstrip("0123456789") == alias)
             ]
             if found:
                 return found

@@ -77,10 +77,9 @@ class Dataset:
     @cached_property
     def photos(self) -> tuple[Photo, ...]:
         """The photos that have a file and at least one caption."""
-        files = {path.relative_to(self.root).as_posix(): path for path in _photo_files(self.root)}
-        index = PhotoNames(files)
+        index = PhotoNames(self._files)
         return tuple(
-            Photo(name, files[found], tuple(captions), self.domains.get(name, ""))
+            Photo(name, self._files[found], tuple(captions), self.domains.get(name, ""))
             for name, captions in self.references.items()
             if (found := index.find(name))
         )
@@ -89,6 +88,18 @@ class Dataset:
     def missing(self) -> list[str]:
         """The photos that have captions but no file."""
         return sorted(self.references.keys() - {photo.name for photo in self.photos})
+
+    @property
+    def unlisted(self) -> list[str]:
+        """The photos in a plain folder that its table lacks. JSON may cover one split of many."""
+        if self.source.suffix.lower() == ".json":
+            return []
+        index = PhotoNames(self._files)
+        return sorted(self._files.keys() - {index.find(e.name) for e in self.everything})
+
+    @cached_property
+    def _files(self) -> dict[str, Path]:
+        return {path.relative_to(self.root).as_posix(): path for path in _photo_files(self.root)}
 
     def only(self, names: Iterable[str]) -> "Dataset":
         wanted = set(names)
@@ -186,4 +197,6 @@ def _photo_files(root: Path) -> Iterable[Path]:
             if not name.startswith((".", "__MACOSX"))
             and str(Path(folder, name).resolve()) not in seen
         )
-        yield from (Path(folder, name) for name in files if name.lower().endswith(_PHOTO_SUFFIXES))
+        for name in files:
+            if name.lower().endswith(_PHOTO_SUFFIXES) and not name.startswith("._"):
+                yield Path(folder, name)

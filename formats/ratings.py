@@ -14,7 +14,9 @@ from .tables import head_lines, read_table, table_kind
 _COLUMNS = (
     IMAGE,
     Column("caption", ("prediction", "candidate", "text")),
-    Column("rating", ("ratings", "rater", "score", "expert"), many=True),
+    Column(
+        "rating", ("ratings", "rater", "score", "expert"), many=True, numbered=("rater", "expert")
+    ),
     Column("captioner", ("system", "model"), required=False),
 )
 _EXPERT_LINE = re.compile(r"\S+\t\S+#\d+(\t\d){3}\s*")

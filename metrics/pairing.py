@@ -15,10 +15,12 @@ def pair_up(source: str, captions: Iterable[Sample], dataset: Dataset) -> Pairin
     found: dict[str, Sample] = {}
     origins: dict[str, str] = {}
     unreferenced = []
+    bare = {entry.name for entry in dataset.annotations} - dataset.references.keys()
     for sample in captions:
         name = dataset.names.find(sample.image)
         if name is None or name not in dataset.references:
             unreferenced.append(sample.image)
+            bare -= {name}
             continue
         named = replace(sample, image=name, references=tuple(dataset.references[name]))
         earlier = found.setdefault(name, named)
@@ -37,7 +39,7 @@ def pair_up(source: str, captions: Iterable[Sample], dataset: Dataset) -> Pairin
     return Pairing(
         tuple(found[name] for name in sorted(found)),
         tuple(sorted(dataset.references.keys() - found.keys())),
-        tuple(sorted(unreferenced)),
+        tuple(sorted([*unreferenced, *bare])),
     )
 
 

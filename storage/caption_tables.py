@@ -15,7 +15,7 @@ RUNS = Table(
     pa.schema(
         [
             ("run_id", pa.string()),
-            ("kind", pa.string()),  # archive, benchmark or imported
+            ("kind", pa.string()),  # archive, benchmark, baseline or imported
             ("dataset", pa.string()),
             ("captioner", pa.string()),
             ("memory", pa.string()),

@@ -33,10 +33,8 @@ MEASUREMENTS = Table(
         [
             ("content", _TEXT),
             ("metric", _TEXT),
-            (
-                "method",
-                _TEXT,
-            ),  # A hash of the metric's version, model and bootstrap, or of `reason`.
+            # A hash of the metric's version, model and bootstrap, or of `reason`.
+            ("method", _TEXT),
             *_ESTIMATE,
             ("reason", _TEXT),
             ("model", _TEXT),

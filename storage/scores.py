@@ -146,19 +146,26 @@ def register_run(
     return run_id
 
 
-def find_run_id(workspace: Workspace, written: str) -> str:
-    """Resolve a run's id, the start of one, or the name of a leaderboard row, to a whole id."""
+def find_run_id(workspace: Workspace, written: str, dataset: str | None = None) -> str:
+    """Resolve a run's id, the start of one, or the name of a leaderboard row, to a whole id.
+
+    Of several rows with that name, those on `dataset` come first.
+    """
     ids = set(RUNS.store(workspace).read(["run_id"])["run_id"].to_pylist())
     if written in ids:
         return written
-    sql = """SELECT arg_max(run_id, scored_at) AS id FROM leaderboard
+    sql = """SELECT arg_max(run_id, scored_at) AS id, dataset FROM leaderboard
              WHERE ? IN (name, benchmark || ':' || name) GROUP BY benchmark, dataset"""
-    found = set(query(workspace, sql, [written])["id"].to_pylist()) if ids else set()
+    rows = query(workspace, sql, [written]).to_pylist() if ids else []
+    found = {row["id"] for row in rows if row["dataset"] == dataset} or {row["id"] for row in rows}
     found = found or {run_id for run_id in ids if written and run_id.startswith(written)}
     if len(found) == 1:
         return str(found.pop())
     if found:
-        raise UsageError(f"{written!r} could mean {', '.join(sorted(found)[:4])}. Give one id.")
+        raise UsageError(
+            f"{written!r} could mean {', '.join(sorted(found)[:4])}.\n"
+            "Give one id, write BENCHMARK:ROW or, to `compare`, add --dataset."
+        )
     raise UsageError(
         f"There is no run {written!r} in {workspace.root}.\n"
         'List them with: cutline sql "SELECT run_id, captioner, started_at FROM runs"'

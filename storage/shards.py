@@ -45,7 +45,15 @@ class ShardStore:
 
     def listed(self) -> list[Path]:
         """List the shards, oldest first, without looking at any."""
-        return sorted(self.folder.glob("[!.]*.parquet"), key=lambda path: path.name)
+        return [self.folder / name for name in self.names()]
+
+    def names(self) -> list[str]:
+        """The same as `listed`, for a caller that looks at thousands again and again."""
+        try:
+            names = os.listdir(self.folder)  # noqa: PTH208  A Path for each is ten times slower.
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(name for name in names if name.endswith(".parquet") and name[0] != ".")
 
     def write(self, rows: pa.Table, in_place_of: Path | None = None) -> Path:
         """Add one shard, which is visible whole or not at all."""

@@ -22,6 +22,7 @@ from .workspace import Workspace
 _CHANGES = pa.schema([(n, pa.string()) for n in ("path", "state", "stamp", "sha256", "reason")])
 
 # For each path, the last word from anyone, from this scope, and from any archive.
+# A failure that has a hash is a captioner's. It stands only for that recipe, and not in benchmarks.
 _COMPARISON = """
 WITH known AS (
     SELECT path,
@@ -34,6 +35,9 @@ WITH known AS (
 joined AS (
     SELECT path, l.position, l.stamp, own, shown, l.state IS NOT NULL AS noted,
         CASE WHEN noted THEN (l.state, l.stamp, NULL, l.reason)
+            WHEN latest[2] = l.stamp AND latest[1] = 'failed' AND latest[3] IS NOT NULL
+                AND NOT ($archive AND contains(latest[4], $recipe))
+                THEN ('image', l.stamp, latest[3], NULL)
             WHEN latest[2] = l.stamp OR (latest[1] = 'failed' AND latest[2] = '') THEN latest
         END AS cached
     FROM listing l FULL JOIN known USING (path)

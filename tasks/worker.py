@@ -20,7 +20,7 @@ from ..encoders.pixels import Framing
 from ..encoders.spec import EncoderSpec
 from ..encoders.vectors import Vectors
 from ..errors import CutlineError
-from ..formats.locations import Reader
+from ..formats.locations import Reader, cause_of, label
 from ..formats.sources import is_reachable
 from ..progress import notice
 from ..storage.caption_tables import RESULTS
@@ -28,6 +28,7 @@ from ..storage.keys import KeyIndex
 from ..storage.survey import Pending, Scope, changes_table
 from ..storage.vectors import CHECKED_SAMPLE, VectorStore
 from ..storage.workspace import Workspace
+from .isolation import caption_each
 from .photos import Photo, PhotoLoader
 
 if TYPE_CHECKING:
@@ -37,6 +38,9 @@ T = TypeVar("T")
 Advance = Callable[[int], None]
 Tally = defaultdict[str, float]
 """Counts and seconds, named as the fields of a `Run`."""
+
+_Outcomes = dict[str, dict[str, object] | Exception]
+"""By hash, an image's row of results, or the error that the captioner raised on it."""
 
 _PICTURE_SIDE = 512
 
@@ -81,7 +85,7 @@ class Worker:
         tally: Tally = defaultdict(float)
         photos: list[Photo] = []
         fresh: dict[str, Vectors] = {}
-        rows: dict[str, dict[str, object]] = {}
+        done: _Outcomes = {}
         waiting: dict[str, int] = {}  # Images to caption from vectors, and the progress they owe.
         for batch in _batched(self.loader.load(files), self.job.run.batch_size):
             pictures = {p.sha256: p.picture for p in batch if p.sha256 and p.picture}
@@ -92,9 +96,9 @@ class Worker:
                     if key and key not in waiting and self._lacks_caption(key):
                         waiting[key] = int(key not in fresh)
                         owed += waiting[key]
-            elif new := {key: picture for key, picture in pictures.items() if key not in rows}:
+            elif new := {key: picture for key, picture in pictures.items() if key not in done}:
                 empty = np.empty((len(new), 0), np.float32)
-                rows |= self._caption(ImageBatch(list(new), empty, list(new.values())), tally)
+                done |= self._caption(ImageBatch(list(new), empty, list(new.values())), tally)
             photos += [replace(photo, picture=None) for photo in batch]
             advance(len(batch) - owed)
         if self._vectors:
@@ -104,9 +108,14 @@ class Worker:
             if len(stored) < len(waiting):
                 raise OSError("Stored vectors turned out to be damaged, and must be made again.")
             for keys in _batched(waiting, self.job.run.batch_size):
-                rows |= self._caption(ImageBatch(keys, np.stack([stored[k] for k in keys])), tally)
+                done |= self._caption(ImageBatch(keys, np.stack([stored[k] for k in keys])), tally)
                 advance(sum(waiting[key] for key in keys))
-        RESULTS.append(self.job.workspace, list(rows.values()), self._recipe)
+        rows = [row for row in done.values() if isinstance(row, dict)]
+        errors = {key: error for key, error in done.items() if isinstance(error, Exception)}
+        if len(errors) > 1 and not (rows or self._results):  # It has never captioned anything.
+            raise next(iter(errors.values()))
+        RESULTS.append(self.job.workspace, rows, self._recipe)
+        photos = [self._failed(p, e) if (e := errors.get(p.sha256 or "")) else p for p in photos]
         tally["images_new"] = len(rows)
         tally["images_reused"] = sum(photo.state == "image" for photo in photos) - len(rows)
         self._record(photos, tally)
@@ -151,19 +160,27 @@ class Worker:
         tally["images_embedded"] += len(keys)
         return dict(zip(keys, vectors, strict=True))
 
-    def _caption(self, batch: ImageBatch, tally: Tally) -> dict[str, dict[str, object]]:
+    def _caption(self, batch: ImageBatch, tally: Tally) -> _Outcomes:
         captioner, start = self._captioner, time.perf_counter()
-        captions = captioner.caption(batch)
+        captions = caption_each(captioner, batch)
         seconds = time.perf_counter() - start
         tally["captioning_seconds"] += seconds
         shared = {"recipe": self._recipe, "run_id": self.job.run_id}
         return {
-            key: asdict(caption.evidence)
+            key: caption
+            if isinstance(caption, Exception)
+            else asdict(caption.evidence)
             | shared
             | {"sha256": key, "caption": caption.text, "confidence": caption.confidence}
             | {"seconds": seconds / len(captions)}
-            for key, caption in zip(batch.sha256, captions, strict=True)
+            for key, caption in captions.items()
         }
+
+    def _failed(self, photo: Photo, error: Exception) -> Photo:
+        """The hash keeps other captioners' captions, and the recipe tells a survey whose it is."""
+        cause = label(f"{type(error).__name__}: {cause_of(error)}")
+        reason = f"the captioner failed on it ({cause}; recipe {self._recipe})"
+        return replace(photo, state="failed", reason=reason)
 
     def _record(self, photos: Sequence[Photo], tally: Tally) -> None:
         unread = [photo.file.path for photo in photos if photo.unread]

@@ -88,6 +88,7 @@ def test_help_and_sql_import_neither_torch_nor_prefect():
 def test_ctrl_c_ends_a_long_query_without_a_traceback():
     script = (
         "import os, signal, sys, threading; from cutline.cli.app import run; "
+        "run(['sql', 'SELECT 1']); "  # So that the signal cannot fall amid the imports.
         "signal.signal(signal.SIGINT, signal.default_int_handler); "
         "threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start(); "
         "sys.exit(run(['sql', 'SELECT count(*) FROM range(1e14::BIGINT) WHERE hash(range) = 1']))"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from benchmarked import TEST, benchmarked, references, write_config, write_flickr, write_results
+from miniatures import write_photos
 from scenes import QUICK, SMALL
 
 from cutline.configs.benchmark import read_benchmark
@@ -144,6 +145,24 @@ def test_unreadable_and_missing_photos_are_reported(run, copied, tmp_path):
         "--workspace", copied, data=data, rows=[{"captioner": "retrieval", "memory": "toy"}]
     )
     assert outcome.status == 3 and "want of a caption: 2" in outcome.out
+
+
+def test_photos_without_a_reference_are_reported(run, tmp_path):
+    folder = write_photos(tmp_path / "own", 4)
+    (folder / "._photo-000.jpg").touch()
+    (folder / "captions.csv").write_text(
+        "image,caption\nphoto-000.jpg,A dog\nphoto-001.jpg,A cat\nphoto-002.jpg,"
+    )
+    write_results(tmp_path / "r.json", {"photo-000.jpg": "A dog", "photo-001.jpg": "A dog"})
+    told = run(datasets={"own": {"path": "own"}}, rows=[{"file": "r.json"}]).out
+    assert "want of a reference: 1 (the first is photo-002.jpg)" in told
+    assert "1 of the photos in the folder of own (the first is photo-003.jpg)" in told
+
+
+def test_a_row_on_two_data_sets_is_told_apart_by_the_data_set(cli):
+    command = ("compare", "retrieval", "consensus", "--workspace", benchmarked().home)
+    assert "--dataset" in cli(*command).err
+    assert cli(*command, "--dataset", "test", "--format", "json").json()["photos"] == 6
 
 
 def test_nocaps_is_scored_whole_and_by_domain(run, tmp_path):

@@ -7,12 +7,15 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from archives import ECHO, Echo
 from miniatures import write_photos
 
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
+from cutline.errors import CutlineError
 from cutline.flows.caption import benchmark_captions
 from cutline.formats import locations
+from cutline.hashing import file_sha256
 from cutline.tasks import worker
 
 
@@ -123,8 +126,6 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(echo, photos, last_run):
 def test_a_new_recipe_reuses_the_vectors_and_gets_the_same_ones(
     echo, photos, opened, sql, last_run, monkeypatch
 ):
-    from archives import ECHO
-
     from cutline.captioners.registry import BUILT_IN
 
     echo(photos)
@@ -363,3 +364,61 @@ def test_a_mistake_is_reported_before_prefect_starts(
     (tmp_path / "empty").mkdir()
     refused = echo(*arguments)
     assert refused.status == 2 and message in refused.err and refused.err.count("\n") == 1
+
+
+@pytest.fixture
+def choke(monkeypatch):
+    """Make `Echo` raise on any batch with a hash that `when` accepts."""
+    real = Echo.caption
+
+    def install(when, error=ValueError):
+        def caption(self, batch):
+            if any(when(key) for key in batch.sha256):
+                raise error("no words")
+            return real(self, batch)
+
+        monkeypatch.setattr(Echo, "caption", caption)
+
+    return install
+
+
+@pytest.mark.parametrize(("ours", "other"), [("echo", "echo-pictures"), ("echo-pictures", "echo")])
+def test_a_photo_that_a_captioner_raises_on_fails_alone(echo, photos, choke, sql, ours, other):
+    def count(captioner):
+        return len(sql(f"FROM captions WHERE captioner = '{captioner}'"))
+
+    echo(photos, "--captioner", other)
+    choke(file_sha256(photos / "photo-001.jpg").__eq__)
+
+    done = echo(photos, "--captioner", ours)
+
+    assert done.status == 3 and "5 captioned, 0 reused, 1 failed" in done.out
+    [failure] = sql("FROM failures")
+    assert failure["path"].endswith("001.jpg") and "ValueError: no words" in failure["reason"]
+    assert (count(ours), count(other)) == (5, 6)
+    assert echo(photos, "--captioner", ours, "--retry-failed").status == 0
+    choke(lambda key: False)
+    assert "0 captioned, 5 reused, 1 failed" in echo(photos, "--captioner", ours).out
+    assert echo(photos, "--captioner", ours, "--retry-failed").status == 0
+    assert count(ours) == 6 and sql("FROM failures") == []
+
+
+def test_one_captioners_failure_does_not_hold_another_back(echo, photos, choke, sql):
+    choke(file_sha256(photos / "photo-001.jpg").__eq__)
+    assert echo(photos, "--captioner", "echo-pictures").status == 3
+    choke(lambda key: False)
+    done = echo(photos)
+    assert done.status == 0 and "6 captioned" in done.out and sql("FROM failures") == []
+
+
+def test_an_error_that_is_no_one_photos_fails_the_run(echo, photos, choke, sql):
+    choke({file_sha256(file) for file in photos.iterdir()}.__contains__)
+    with pytest.raises(ValueError, match="no words"):
+        echo(photos)
+    choke(file_sha256(photos / "photo-005.jpg").__eq__, CutlineError)
+    assert echo(photos).status == 1
+    choke(lambda key: True)  # As when a GPU is lost, after it has captioned some.
+    with pytest.raises(ValueError, match="no words"):
+        echo(photos)
+    assert sql("FROM failures") == [] and len(sql("FROM captions")) == 4
+    assert [run["status"] for run in sql("FROM runs")] == ["failed"] * 3

@@ -89,6 +89,12 @@ def test_a_mistake_is_named_and_stores_nothing(cli, data, workspace, monkeypatch
     assert not workspace.root.exists()
 
 
+def test_a_run_can_be_named_like_a_path(cli, scored, data):
+    first = scored("good", GOOD, "--name", "hf:org/model-1.5", *QUICK)
+    again = cli("score", "hf:org/model-1.5", "--references", data, *QUICK, "--format", "json")
+    assert again.json()["run_id"] == first["run_id"]
+
+
 def test_a_run_compared_with_itself_shows_no_difference(cli, scored):
     run = scored("good", GOOD, "--metrics", "standard")["run_id"]
     found = cli("compare", run, run, "--format", "json").json()
