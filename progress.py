@@ -1,5 +1,6 @@
 """Progress bars and notices, on standard error."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,11 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _LOG_EVERY_SECONDS = 30.0
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def notice(message: str) -> None:
-    """Tell the user something that is no result."""
-    print(message, file=sys.stderr, flush=True)
+    """Tell the user something that is no result. A file's name cannot steer the terminal."""
+    print(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], message), file=sys.stderr, flush=True)
 
 
 @contextmanager

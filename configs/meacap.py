@@ -49,7 +49,7 @@ class FusionSettings(Section):
 class CbartSettings(Section):
     rounds: int = bounded(10, ge=1, le=50)
     max_tokens: int = bounded(20, ge=2, le=60)
-    min_tokens: int = bounded(8, ge=0, le=60)
+    min_tokens: int = bounded(5, ge=0, le=60)
     repetition_penalty: float = bounded(1.0, ge=1)
     guards: bool = True
 
@@ -77,4 +77,5 @@ class PlusSettings(Section):
     beams: int = bounded(16, ge=1, le=64)
     retrieved: int = bounded(8, ge=0, le=1024)
     likelihood: float = bounded(0.6, ge=0)
+    novelty: float = bounded(0.2, ge=0)
     retrieved_trust: float = bounded(0.85, ge=0)

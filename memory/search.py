@@ -14,6 +14,7 @@ from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, open_memory
 from .derive import Searchable, open_searchable
 from .ngrams import Frequencies, NgramSimilarity
 from .statistics import Ridge, Statistics
+from .usage import Usage
 
 # Rescoring a few more than are wanted makes up for the index's rounding.
 _SPARE = 16
@@ -38,6 +39,10 @@ class Neighbours:
             self.vectors[:count],
             self.meanings[:count],
         )
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage(self.texts)
 
     def weights(self, temperature: float | None) -> NDArray[np.float64]:
         """Return softmax(cosines / temperature), or equal weights without a temperature."""

@@ -10,6 +10,7 @@ published: [cross-domain, invlm]
 rows:
   - {captioner: retrieval}
   - {captioner: consensus}
-  - {captioner: meacap-tot}
-  - {captioner: meacap-invlm}
-  - {captioner: meacap-plus}
+  - {captioner: meacap-tot, photos: 200}
+  - {captioner: meacap-invlm, photos: 200}
+  - {captioner: meacap-plus, photos: 200}
+  - {captioner: retrieval, photos: 200}

@@ -11,7 +11,7 @@ settings: {memory: flickr8k, model: flickr8k}
 columns: [bleu_4, meteor, cider, disfluent]
 published: ablation
 rows:
-  - {name: tot concepts only, captioner: meacap-tot, settings: {fusion: {image: 0, memory: 0}}}
-  - {name: tot image term only, captioner: meacap-tot, settings: {concepts.enabled: false, fusion.memory: 0}}
-  - {name: tot concepts and image term, captioner: meacap-tot, settings: {fusion.memory: 0}}
-  - {name: tot all, captioner: meacap-tot}
+  - {name: tot concepts only, captioner: meacap-tot, photos: 200, settings: {fusion: {image: 0, memory: 0}}}
+  - {name: tot image term only, captioner: meacap-tot, photos: 200, settings: {concepts.enabled: false, fusion.memory: 0}}
+  - {name: tot concepts and image term, captioner: meacap-tot, photos: 200, settings: {fusion.memory: 0}}
+  - {name: tot all, captioner: meacap-tot, photos: 200}

@@ -8,8 +8,9 @@ trainings:
   cbart:
     flickr8k: {sources: flickr8k}
 settings: {memory: flickr8k, model: flickr8k}
-columns: [bleu_4, meteor, cider, disfluent]
+columns: [bleu_4, cider, disfluent]
+scoring: {metrics: [bleu]}
 rows:
   - captioner: meacap-tot
     grid: {concepts.retrieved: [1, 3, 5, 16, 48]}
-    photos: 300
+    photos: 200

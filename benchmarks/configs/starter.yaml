@@ -4,5 +4,5 @@ datasets:
   coco-48: {path: $DATA/photos/captions.json}
 rows:
   - {captioner: meacap-plus}
-  - {captioner: meacap-tot}
-  - {captioner: consensus}
+  - {captioner: meacap-tot, datasets: [coco-48]}
+  - {captioner: meacap-tot, datasets: [flickr8k-test], photos: 200}

@@ -11,10 +11,12 @@ from ...configs.meacap import InvLMSettings
 from ...encoders.centre import image_centre
 from ...encoders.spec import EncoderSpec
 from ...encoders.vectors import Vectors, normalise
+from ...language.articles import agree_articles
 from ...language.fluency import is_disfluent, is_unfinished
 from ...language.subwords import END, Subwords
 from ...language.words import pieces, words
 from ...memory.agreement import quotable
+from ...memory.usage import Usage
 from ..base import Caption, ImageBatch, Scored
 from ..plan import Plan
 from ..search import beam_search
@@ -57,11 +59,10 @@ class OwnInverter:
         )
         proposals = []
         for one, found in zip(grounds, searched, strict=True):
-            attested = set(words(" ".join(one.neighbours.texts)))
-            decoded = (
-                Scored(self._subwords.decode(h.tokens), round(h.score(penalty), 4)) for h in found
-            )
-            proposals.append([s for s in decoded if self._well_spelled(s.text, attested)])
+            usage = one.neighbours.usage
+            texts = (agree_articles(self._subwords.decode(h.tokens), usage.pairs) for h in found)
+            scored = map(Scored, texts, (round(h.score(penalty), 4) for h in found))
+            proposals.append([s for s in scored if self._is_sound(s.text, usage)])
         return proposals
 
     def _as_text_vector(self, grounds: Grounds) -> Vectors:
@@ -72,9 +73,10 @@ class OwnInverter:
         own = normalise(grounds.image - self._image_centre)
         return normalise(settings.image_weight * own + normalise(projection - self._text_centre))
 
-    def _well_spelled(self, text: str, attested: set[str]) -> bool:
+    def _is_sound(self, text: str, usage: Usage) -> bool:
         """A word put together from pieces may be invented, unless the memory has it too."""
-        return all(word in attested or len(self._subwords.word(word)) == 1 for word in words(text))
+        known = (word in usage.words or len(self._subwords.word(word)) == 1 for word in words(text))
+        return all(known) and not usage.repeats_oddly(text)
 
 
 class ViecapInverter:

@@ -20,8 +20,11 @@ class Plus(InvLM):
         if not texts:
             return []
         likelihoods = np.array([proposal.score for proposal in proposals])
+        novel = np.array([grounds.neighbours.usage.novel_pairs(p.text) for p in proposals])
         trust = np.full(len(texts), settings.retrieved_trust)
-        trust[: len(proposals)] = np.exp(settings.likelihood * (likelihoods - likelihoods[:1]))
+        trust[: len(proposals)] = np.exp(
+            settings.likelihood * (likelihoods - likelihoods[:1]) - settings.novelty * novel
+        )
         agreement = self._grounding.agreement.scores(texts, grounds.neighbours)
         return ranked(texts, (trust * agreement).tolist())
 

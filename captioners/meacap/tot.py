@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ...errors import UsageError
+from ...language.articles import agree_articles
 from ...language.fluency import is_disfluent
 from ...language.subwords import Subwords
 from ...language.words import words
@@ -48,6 +49,8 @@ class Filling:
 
     def _or_retrieved(self, sentence: str, grounds: Grounds) -> str:
         """The nearest sentence stands in when there was nothing to grow, or it grew badly."""
+        if self._settings.cbart.guards:
+            sentence = agree_articles(sentence, grounds.neighbours.usage.pairs)
         aimless = self._settings.concepts.enabled and not grounds.concepts.phrases
         broken = self._settings.cbart.guards and is_disfluent(sentence)
         return (

@@ -1,5 +1,6 @@
 import pytest
 
+from cutline.language.articles import agree_articles
 from cutline.language.fluency import is_disfluent, trim_ending
 from cutline.language.words import as_caption, pieces, restore_case, words
 
@@ -68,3 +69,9 @@ def test_a_finished_sentence_is_left_alone(text):
 def test_titles_and_second_sentences_lend_no_capitals():
     memory = ["A Red Car on the Road", "Dog in park. A ball nearby. Lawn behind it."]
     assert restore_case("a red car on a lawn", memory) == "a red car on a lawn"
+
+
+def test_articles_agree_with_the_sound_that_follows():
+    wrong = "a otter, an camel, a umbrella, an uniform, a hour, an one-way street, an suv"
+    right = "an otter, a camel, an umbrella, a uniform, an hour, a one-way street, an suv"
+    assert agree_articles(wrong, {("an", "suv")}) == right

@@ -1,0 +1,36 @@
+"""How the sentences near an image use words, against which generated text is checked."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from ..language.fluency import SMALL_WORDS
+from ..language.words import words
+
+_NEAREST_FOR_REPEATS = 32
+
+
+class Usage:
+    def __init__(self, texts: Sequence[str]) -> None:
+        sentences = [_words(text) for text in texts]
+        self.words = {word for sentence in sentences for word in sentence}
+        self.pairs = {pair for sentence in sentences for pair in pairwise(sentence)}
+        self._repeated = {word for s in sentences[:_NEAREST_FOR_REPEATS] for word in _repeats(s)}
+
+    def novel_pairs(self, text: str) -> int:
+        """Count the adjacent words that no retrieved sentence puts together."""
+        return sum(pair not in self.pairs for pair in pairwise(_words(text)))
+
+    def repeats_oddly(self, text: str) -> bool:
+        """Near "a dog chases another dog", a caption may say dog twice, but not tractor."""
+        return not _repeats(_words(text)) <= self._repeated
+
+
+@lru_cache(maxsize=100_000)
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(words(text))
+
+
+def _repeats(sentence: Sequence[str]) -> set[str]:
+    return {word for word, count in Counter(sentence).items() if count > 1} - SMALL_WORDS

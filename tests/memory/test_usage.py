@@ -1,0 +1,13 @@
+from cutline.memory.usage import Usage
+
+USAGE = Usage(["A dog chases another dog.", "A tractor in a field."])
+
+
+def test_only_a_word_that_the_memory_repeats_may_be_repeated():
+    assert not USAGE.repeats_oddly("a dog in a field with a black dog")
+    assert USAGE.repeats_oddly("a tractor on the side of a tractor")
+
+
+def test_pairs_that_no_retrieved_sentence_has_are_counted():
+    assert USAGE.novel_pairs("a tractor in a field") == 0
+    assert USAGE.novel_pairs("a tractor chases a dog") == 2
