@@ -9,8 +9,8 @@ from .section import Section, bounded
 @dataclass(frozen=True)
 class NicSettings(Section):
     decoding: Literal["beam", "sample"] = "beam"
-    beams: int = bounded(3, ge=1, le=100)
-    length_penalty: float = bounded(0.0, ge=0, le=2)
+    beams: int = bounded(7, ge=1, le=100)
+    length_penalty: float = bounded(0.6, ge=0, le=2)
     """Hypotheses are ranked by log-probability / length ** length_penalty."""
     max_tokens: int = bounded(24, ge=1, le=64)
     guards: bool = True

@@ -39,7 +39,9 @@ def test_new_photos_get_both_true_captions_at_the_top_of_their_list(toy_folders,
 def test_a_wide_beam_finds_the_sentences_that_exhaustive_search_does():
     network, photo = untrained("dog cat runs"), PHOTOS.take([0])
     every = [" ".join(s) for n in (1, 2, 3) for s in product(("dog", "cat", "runs"), repeat=n)]
-    (found,) = caption(Ensemble([network]), photo, beams=len(every), max_tokens=3, guards=False)
+    (found,) = caption(
+        Ensemble([network]), photo, beams=len(every), max_tokens=3, guards=False, length_penalty=0
+    )
     targets = torch.tensor(padded([network.vocabulary.encode(text) for text in every]))
     scores = network(torch.tensor(photo.vectors).expand(len(every), -1), targets)
     assert [s.text for s in found.evidence.alternatives] == [
