@@ -47,7 +47,7 @@ def train_nic(
     """Train NIC on a data set or on captioned photos, unless `name` is already that model."""
     home = Workspace.open(workspace)
     target = model_folder(home, "nic", check_name("model", name))
-    settings = load_settings(NicTraining, config, overrides, **{"encoder.name": encoder})
+    settings = load_settings(NicTraining, config, overrides, None, **{"encoder.name": encoder})
     resolve_device(settings.fit.device)
     training = open_split(dataset, split, images)
     Vocabulary.of(
