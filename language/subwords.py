@@ -23,7 +23,9 @@ class Subwords:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self.size: int = tokenizer.get_vocab_size()
-        self.mask: int = tokenizer.token_to_id("<mask>")
+        if (mask := tokenizer.token_to_id("<mask>")) is None:
+            raise UsageError("The model's tokenizer has no <mask> token, so it is not BART's.")
+        self.mask: int = mask
         self.word = lru_cache(maxsize=200_000)(self._word)
 
     @classmethod

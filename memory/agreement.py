@@ -27,7 +27,7 @@ class Agreement:
         return similarity @ voters.weights(self._settings.temperature)
 
     def confidence(self, text: str, neighbours: Neighbours) -> float:
-        return round(float(self.scores([text], neighbours)[0]) ** 0.5, 4)
+        return round(float(np.sqrt(self.scores([text], neighbours)[0])), 4)
 
 
 def quotable(neighbours: Neighbours) -> list[str]:

@@ -74,7 +74,7 @@ class NgramSimilarity:
         lengths, split = np.array([bag.length for bag in bags]), len(candidates)
         apart = lengths[:split, None] - lengths[None, split:]
         cosines: NDArray[np.float64] = (matrix[:split] @ matrix[split:].T).toarray()
-        return cosines * np.exp(-(apart**2) / (2 * _LENGTH_SIGMA**2))
+        return np.asarray(cosines * np.exp(-(apart**2) / (2 * _LENGTH_SIGMA**2)))
 
     def _make_bag(self, text: str) -> _Bag:
         tokens = words(text)

@@ -49,7 +49,7 @@ class Neighbours:
         shares: NDArray[np.float64] = np.exp(
             (self.cosines - self.cosines[0]) / (temperature or np.inf)
         )
-        return shares / shares.sum()
+        return shares / float(shares.sum())
 
     def evidence(self, count: int) -> tuple[Scored, ...]:
         pairs = zip(self.texts[:count], self.cosines.tolist(), strict=False)

@@ -24,8 +24,7 @@ class VectorIndex:
 
     @classmethod
     def build(cls, rows: NDArray[np.int8], exact: bool | None = None) -> "VectorIndex":
-        import faiss
-
+        faiss = _faiss()
         count, width = rows.shape
         if count <= EXACT_UP_TO if exact is None else exact:
             index, centre = faiss.IndexFlatIP(width), np.zeros(width, np.float32)
@@ -45,21 +44,18 @@ class VectorIndex:
 
     @classmethod
     def open(cls, path: Path) -> "VectorIndex":
-        import faiss
-
+        faiss = _faiss()
         return cls(faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY))
 
     def save(self, path: Path) -> None:
-        import faiss
-
+        faiss = _faiss()
         # Through Python's own file, so that a full disk is an OSError and any path works.
         with path.open("wb") as stream:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(stream.write))
 
     def search(self, queries: Vectors, count: int) -> NDArray[np.int64]:
         """Return row numbers [queries, count], or all rows if there are fewer."""
-        import faiss
-
+        faiss = _faiss()
         count = min(count, self._index.ntotal)
         found: NDArray[np.int64] = self._index.search(queries, count)[1]
         # FAISS pads with -1 when the probed lists hold too few rows.
@@ -67,3 +63,10 @@ class VectorIndex:
             everywhere = faiss.SearchParametersIVF(nprobe=self._index.nlist)
             found[short] = self._index.search(queries[short], count, params=everywhere)[1]
         return found
+
+
+def _faiss() -> Any:
+    """Imported late, as it is slow to load; and untyped, as its stubs lack parts that we use."""
+    import faiss
+
+    return faiss

@@ -48,7 +48,7 @@ class ParserObjective:
         states = self.model.encode(features)
         tags = pad_sequence([e.tags for e in batch], True, _IGNORED).to(states.device)
         loss = cross_entropy(self.model.tags(states).flatten(0, 1), tags.flatten())
-        pairs = [(row, *pair) for row, e in enumerate(batch) for pair in e.pairs]
+        pairs = [(row, a, b) for row, e in enumerate(batch) for a, b in e.pairs]
         labels = tags.new_tensor([label for e in batch for label in e.predicates])
         related = cross_entropy(self.model.relate(states, pairs), labels, reduction="sum")
         return loss + related / max(1, len(pairs))
@@ -75,8 +75,8 @@ class ParserObjective:
 def train_parser(job: Job[ParserTraining], parsed: Sequence[tuple[str, SceneGraph]]) -> None:
     graphs = [(words[: tagger.MAX_WORDS], g) for text, g in parsed if (words := pieces(text))]
     pretrained = _word_vectors(job.settings.word_vectors)
-    words = Counter(word for sentence, _ in graphs for word in sentence)
-    learned = ["", *(word for word, count in words.most_common() if count >= _MIN_WORD_COUNT)]
+    counts = Counter(word for sentence, _ in graphs for word in sentence)
+    learned = ["", *(word for word, count in counts.most_common() if count >= _MIN_WORD_COUNT)]
     predicates = Counter(t.predicate for _, graph in graphs for t in graph.triplets)
     common = (name for name, count in predicates.most_common() if count >= _MIN_PREDICATE_COUNT)
     vocabulary = TaggerVocabulary(

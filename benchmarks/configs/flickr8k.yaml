@@ -12,6 +12,7 @@ trainings:
     flickr8k: {sources: flickr8k}
   nic:
     flickr8k-resnet: {sources: flickr8k-train, settings: {encoder.name: microsoft/resnet-50}}
+    flickr8k-resnet-1: {sources: flickr8k-train, settings: {encoder.name: microsoft/resnet-50, fit.seed: 1}}
     flickr8k-siglip: {sources: flickr8k-train}
 settings: {memory: flickr8k}
 published: nic-bleu-1
@@ -39,7 +40,8 @@ rows:
     file: ../results/flickr8k-test-meacap-plus.json
   - name: nic-resnet
     captioner: nic
-    model: flickr8k-resnet
+    model: [flickr8k-resnet, flickr8k-resnet-1]
+    settings: {nic.length_penalty: 0.3}
     file: ../results/flickr8k-test-nic-resnet.json
   - name: nic-siglip
     captioner: nic
