@@ -36,7 +36,7 @@ BUILT_IN = {
     "meacap-tf": Registration(
         ".meacap.tf:load", (*_REFINING, "tf"), True, "cbart", "facebook/bart-base"
     ),
-    "meacap-tot": Registration(".meacap.tot:load", _REFINING, True, "cbart"),
+    "meacap-tot": Registration(".meacap.tot:load", _REFINING, True, "cbart", version=2),
     "meacap-invlm": Registration(".meacap.invlm:load", _INVERTING, True, "invlm"),
     "meacap-plus": Registration(".meacap.plus:load", (*_INVERTING, "plus"), True, "invlm"),
     "nic": Registration(".nic.captioner:load", ("nic",), model="nic", default_model=None),

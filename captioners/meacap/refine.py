@@ -118,7 +118,8 @@ class Refiner:
                 break
             sentence = self._subwords.decode([*before, token, *after])
             spelling = self._subwords.spellings[token]
-            repeats = spelling.startswith(" ") and spelling[1:].lower() in used
+            # Writing the next concept's first piece would leave a stump: "a light lighthouse".
+            repeats = token == after[0] or (spelling[:1] == " " and spelling[1:].lower() in used)
             if not (self._settings.guards and (repeats or stutters(words(sentence)))):
                 options.append((token, chance, sentence))
         return options or [(*likeliest[0], "")]

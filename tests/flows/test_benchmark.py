@@ -224,11 +224,13 @@ def test_each_bundled_config_plans_on_a_toy_data_set(path, tmp_path, workspace, 
     written = yaml.safe_load(path.read_text())
     for spec in written["datasets"].values():
         spec.update(
-            path=str(benchmarked().data), split="train" if "train" in spec["split"] else "test"
+            path=str(benchmarked().data),
+            split="train" if "train" in spec.get("split", "") else "test",
         )
     written["rows"] = [row for row in written["rows"] if row.keys() & {"captioner", "baseline"}]
     for row in written["rows"]:
-        row.update({"photos": 3} if "photos" in row else {})
+        if "photos" in row:  # Subsets of different sizes stay different.
+            row["photos"] = 2 if row["photos"] == 50 else 3
     (config := tmp_path / path.name).write_text(yaml.safe_dump(written))
     plan = plan_benchmark(read_benchmark(config, tmp_path), (), True, ())
     published_tables(plan.config.published)
