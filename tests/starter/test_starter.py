@@ -21,7 +21,7 @@ SUBJECTS = {
     "astronaut": {"astronaut"},
     "cat": {"cat"},
     "coffee": {"coffee", "espresso"},
-    "coins": {"coins"},
+    "coins": {"coin", "coins"},
     "galaxies": {"galaxies", "stars"},
     "rocket": {"rocket"},
 }
