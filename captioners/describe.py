@@ -11,10 +11,10 @@ from PIL.Image import Image
 
 from ..configs.load import load_settings
 from ..configs.settings import Settings
-from ..encoders.pixels import Framing
+from ..encoders.pixels import Framing, decode_framed
 from ..encoders.vectors import normalise, quantise
 from ..errors import UsageError
-from ..formats.images import MAX_FILE_BYTES, NotAnImage, UnreadableImage, decode_image
+from ..formats.images import MAX_FILE_BYTES, NotAnImage, UnreadableImage
 from ..storage.workspace import Workspace
 from .base import Caption, ImageBatch
 from .plan import Plan, load_captioner, plan_captioning
@@ -52,10 +52,10 @@ def describe(
 
 
 def _describe(paths: Sequence[Path], plan: Plan) -> Iterator[Description]:
-    side = Framing.of(plan.encoder).side if plan.encoder else None
-    size, captioner = plan.settings.run.batch_size, None
+    framing = Framing.of(plan.encoder) if plan.encoder else None
+    size, captioner = plan.settings.run.batch_on(plan.device), None
     for at in range(0, len(paths), size):
-        decoded = [(path, _decode(path, side)) for path in paths[at : at + size]]
+        decoded = [(path, _decode(path, framing)) for path in paths[at : at + size]]
         captions: list[Caption] = []
         if readable := [found for _, found in decoded if not isinstance(found, str)]:
             captioner = captioner or load_captioner(plan)
@@ -69,12 +69,12 @@ def _describe(paths: Sequence[Path], plan: Plan) -> Iterator[Description]:
             )
 
 
-def _decode(path: Path, side: int | None) -> tuple[str, Image] | str:
+def _decode(path: Path, framing: Framing | None) -> tuple[str, Image] | str:
     """Return a file's hash and picture, or the reason that it cannot be read."""
     try:
         with path.open("rb") as stream:
             data = stream.read(min(path.stat().st_size, MAX_FILE_BYTES) + 1)
-        return hashlib.sha256(data).hexdigest(), decode_image(data, side, path.name)
+        return hashlib.sha256(data).hexdigest(), decode_framed(data, framing, path.name)
     except NotAnImage:
         return "not an image"
     except UnreadableImage as error:
@@ -87,7 +87,7 @@ def _batch(decoded: Sequence[tuple[str, Image]], plan: Plan) -> ImageBatch:
     hashes, pictures = zip(*decoded, strict=True)
     if plan.encoder is None:
         return ImageBatch(hashes, np.zeros((len(hashes), 0), np.float32), pictures)
-    from ..encoders.images import ImageEncoder
+    from ..encoders.images import load_image_encoder
 
     # Rounded as the workspace rounds them, so that `caption` gives the same words.
-    return ImageBatch(hashes, normalise(quantise(ImageEncoder(plan.encoder).embed(pictures))))
+    return ImageBatch(hashes, normalise(quantise(load_image_encoder(plan.encoder).embed(pictures))))

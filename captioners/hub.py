@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ..configs.hub import HubSettings
-from ..encoders.devices import resolve_device, resolve_precision
+from ..encoders.devices import float_type, resolve_device, resolve_precision
 from ..encoders.hub import quiet_loading
 from ..errors import CutlineError, UsageError
 from ..language.fluency import SMALL_WORDS
@@ -31,7 +31,7 @@ _SENTENCE_END = re.compile(
 
 def load(plan: Plan) -> "HubCaptioner":
     device = resolve_device(plan.settings.run.device)
-    precision = resolve_precision(plan.settings.encoder.precision, device)
+    precision = float_type(resolve_precision(plan.settings.encoder.precision, device))
     return HubCaptioner(plan.model_names[0], plan.models[0], plan.settings.hub, device, precision)
 
 

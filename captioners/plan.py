@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import starter
 from ..configs.settings import Settings
-from ..encoders.devices import resolve_device, resolve_precision
+from ..encoders.devices import float_type, resolve_precision, run_device
 from ..encoders.hub import locate
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..errors import UsageError
@@ -38,6 +38,10 @@ class Plan:
         return digest(self.ingredients)
 
     @property
+    def device(self) -> str:
+        return run_device(self.settings.run)
+
+    @property
     def memory_label(self) -> str | None:
         return ",".join(memory.name for memory in self.memories) or None
 
@@ -61,8 +65,8 @@ def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
         **{name: asdict(getattr(settings, name)) for name in registration.sections},
     }
     if registration.pictures:
-        device = resolve_device(settings.run.device)
-        ingredients["precision"] = resolve_precision(settings.encoder.precision, device)
+        device = run_device(settings.run)
+        ingredients["precision"] = float_type(resolve_precision(settings.encoder.precision, device))
     if "concepts" in registration.sections:
         ingredients["parser"] = parser_revision(settings.concepts.parser)
         ingredients["sentences"] = locate(settings.encoder.sentences).revision
@@ -136,4 +140,4 @@ def _encoder(
             f"The models and memories use different encoders: {' and '.join(sorted(names))}. "
             "Choose or train ones that share an encoder."
         )
-    return encoder_spec(names.pop(), settings.encoder.precision, settings.run.device)
+    return encoder_spec(names.pop(), settings.encoder.precision, settings.run)

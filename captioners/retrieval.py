@@ -12,7 +12,7 @@ SHOWN = 9
 
 class Retrieval:
     def __init__(self, plan: Plan) -> None:
-        self._memory = Memory.open(plan.memories, plan.settings.retrieval.memory_size)
+        self._memory = Memory.open(plan.memories, plan.settings.retrieval.memory_size, plan.device)
         self._agreement = Agreement(self._memory, plan.settings.consensus)
 
     def caption(self, batch: ImageBatch) -> list[Caption]:

@@ -18,7 +18,7 @@ from .nic import NicSettings
 from .run import RunSettings
 from .section import Section
 
-Precision = Literal["auto", "float32", "bfloat16", "float16"]
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class EncoderSettings(Section):
     name: str = "google/siglip-base-patch16-224"
     sentences: str = "sentence-transformers/all-MiniLM-L6-v2"
     precision: Precision = "auto"
-    """`auto` is float16 on a GPU and float32 on a CPU."""
+    """`auto` is float16 on a GPU and float32 on a CPU. `int8` is for the image tower alone."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 from functools import cache
 
 import numpy as np
-from PIL import Image
 
 from .. import starter
 from .hub import is_same_model
@@ -21,7 +20,6 @@ def image_centre(spec: EncoderSpec) -> Vectors:
     bundled = json.loads(starter.IMAGE_CENTRE.read_text(encoding="utf-8"))
     if is_same_model(spec.name, bundled["encoder"], bundled["weights"]):
         return np.array(bundled["mean"], np.float32)
-    from .images import ImageEncoder
+    from .images import load_image_encoder, sample_pictures
 
-    pictures = [Image.open(path).convert("RGB") for path in sorted(starter.PHOTOS.glob("*.jpg"))]
-    return np.asarray(ImageEncoder(spec).embed(pictures).mean(axis=0))
+    return np.asarray(load_image_encoder(spec).embed(sample_pictures()).mean(axis=0))

@@ -4,6 +4,7 @@ import re
 import shutil
 from functools import cache
 
+from ..configs.run import RunSettings
 from ..errors import UsageError
 
 
@@ -28,11 +29,23 @@ def resolve_device(setting: str) -> str:
     return setting
 
 
+def run_device(run: RunSettings) -> str:
+    """Name the device of a run's workers. A cluster's GPUs need not be in this machine."""
+    if run.ray and run.device.startswith("cuda:"):
+        raise UsageError("Ray gives each worker its GPU. Set run.device=cuda, without a number.")
+    return "cuda" if run.ray and run.device == "cuda" else resolve_device(run.device)
+
+
 def resolve_precision(setting: str, device: str) -> str:
     """`auto` is half precision on a GPU and full precision on a CPU."""
     if setting != "auto":
         return setting
     return "float16" if device.startswith("cuda") else "float32"
+
+
+def float_type(precision: str) -> str:
+    """Name the type that models compute in. Under `int8` only the image tower is quantised."""
+    return "float32" if precision == "int8" else precision
 
 
 def has_fast_bfloat16(device: str) -> bool:

@@ -1,20 +1,24 @@
 """Embeds pictures with SigLIP's or CLIP's image tower, or with a ResNet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
-from PIL.Image import Image
+from PIL import Image
+from torch import Tensor
 
+from .. import starter
 from .hub import quiet_loading
 from .pixels import Framing
 from .spec import EncoderSpec
 from .vectors import Vectors, normalise
 
 # Larger batches fall out of a CPU's caches, and run slower.
-_CPU_BATCH = 4
+_CPU_STEP = 4
+# While a GPU computes one step, the next is copied to pinned memory and queued behind it.
+_GPU_STEP = 128
 
 
 @lru_cache(maxsize=2)
@@ -23,8 +27,13 @@ def load_pretrained(spec: EncoderSpec) -> Any:
     from transformers import AutoModel
 
     quiet_loading()
-    model = AutoModel.from_pretrained(spec.folder, dtype=getattr(torch, spec.precision))
+    model = AutoModel.from_pretrained(spec.folder, dtype=getattr(torch, spec.dtype))
     return model.to(spec.device).eval()
+
+
+def sample_pictures() -> list[Image.Image]:
+    """Return the bundled photos, for what has to be fitted on pictures that never change."""
+    return [Image.open(path).convert("RGB") for path in sorted(starter.PHOTOS.glob("*.jpg"))]
 
 
 class ImageEncoder:
@@ -34,18 +43,35 @@ class ImageEncoder:
         self._model = load_pretrained(spec)
         self._mean = torch.tensor(self.framing.mean, device=spec.device)
         self._std = torch.tensor(self.framing.std, device=spec.device)
+        self._tower: Callable[[Tensor], Tensor] = self._pooled
+        self._step = _CPU_STEP if spec.device == "cpu" else _GPU_STEP
+        if spec.precision == "int8":
+            from .int8 import Int8Tower
+
+            self._tower = Int8Tower(self._model.vision_model, self.pixels(sample_pictures()))
+            self._step = 8 * torch.get_num_threads()
 
     @torch.inference_mode()
-    def embed(self, pictures: Sequence[Image]) -> Vectors:
+    def embed(self, pictures: Sequence[Image.Image]) -> Vectors:
         """Return unit vectors [pictures, width] for one or more RGB pictures."""
-        pixels = torch.from_numpy(np.stack([self.framing.fit(picture) for picture in pictures]))
-        step = _CPU_BATCH if self.spec.device == "cpu" else len(pixels)
-        features = torch.cat([self._features(part) for part in pixels.split(step)])
+        steps = (pictures[at : at + self._step] for at in range(0, len(pictures), self._step))
+        features = torch.cat([self._tower(self.pixels(step)) for step in steps])
         return normalise(features.float().cpu().numpy())
 
-    def _features(self, pixels: torch.Tensor) -> torch.Tensor:
-        scaled = (pixels.to(self.spec.device) / 255 - self._mean) / self._std
-        values = scaled.permute(0, 3, 1, 2).to(self._model.dtype)
+    def pixels(self, pictures: Sequence[Image.Image]) -> Tensor:
+        """Return the tower's input [pictures, 3, side, side]. It travels to a GPU as bytes."""
+        side, pinned = self.framing.side, self.spec.device.startswith("cuda")
+        staged = torch.empty((len(pictures), side, side, 3), dtype=torch.uint8, pin_memory=pinned)
+        np.stack([self.framing.fit(picture) for picture in pictures], out=staged.numpy())
+        scaled = (staged.to(self.spec.device, non_blocking=pinned) / 255 - self._mean) / self._std
+        return scaled.permute(0, 3, 1, 2).to(self._model.dtype)
+
+    def _pooled(self, pixels: Tensor) -> Tensor:
         tower = self._model if self.spec.family == "resnet" else self._model.get_image_features
-        pooled: torch.Tensor = tower(pixel_values=values).pooler_output
+        pooled: Tensor = tower(pixel_values=pixels).pooler_output
         return pooled.flatten(1)
+
+
+@lru_cache(maxsize=2)
+def load_image_encoder(spec: EncoderSpec) -> ImageEncoder:
+    return ImageEncoder(spec)

@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ..formats.images import decode_image
 from .spec import EncoderSpec
+
+_PICTURE_SIDE = 512
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,23 @@ class Framing:
 
     def fit(self, picture: Image.Image) -> NDArray[np.uint8]:
         """Return an RGB picture as [side, side, 3] bytes."""
+        return np.asarray(self.frame(picture))
+
+    def frame(self, picture: Image.Image) -> Image.Image:
+        """Bring a picture to the encoder's size. Doing so again changes nothing."""
         width, height = picture.size
+        if width == height == self.side:
+            return picture
         box = None
         if self.crop:
             short = min(width, height)
             left, top = (width - short) / 2, (height - short) / 2
             box = (left, top, left + short, top + short)
-        return np.asarray(picture.resize((self.side, self.side), self.resample, box))
+        return picture.resize((self.side, self.side), self.resample, box)
+
+
+def decode_framed(data: bytes, framing: Framing | None, name: str = "") -> Image.Image:
+    """Decode a file for an encoder or, without `framing`, for a model that frames it itself."""
+    if framing is None:
+        return decode_image(data, _PICTURE_SIDE, name)
+    return framing.frame(decode_image(data, framing.side, name))

@@ -2,17 +2,21 @@
 
 import json
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+from ..configs.run import RunSettings
 from ..errors import UsageError
 from ..hashing import digest
-from .devices import resolve_device, resolve_precision
+from .devices import float_type, resolve_device, resolve_precision, run_device
 from .hub import locate
 
 DECODING_VERSION = 1
-"""Raised whenever a change to image decoding or preprocessing alters vectors."""
+"""Raised whenever a change to decoding, preprocessing or quantising alters vectors."""
 
 FAMILIES = ("clip", "resnet", "siglip")
+_SIGLIP_ACTIVATION = "gelu_pytorch_tanh"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class EncoderSpec:
     family: str
     precision: str
     device: str
+
+    @property
+    def dtype(self) -> str:
+        return float_type(self.precision)
 
     @property
     def ingredients(self) -> dict[str, object]:
@@ -39,13 +47,29 @@ class EncoderSpec:
         return digest(self.ingredients)
 
 
-def encoder_spec(name: str, precision: str = "auto", device: str = "auto") -> EncoderSpec:
-    """Locate a SigLIP, CLIP or ResNet model, by its hub name or folder."""
-    device = resolve_device(device)
+def encoder_spec(
+    name: str, precision: str = "auto", device: str | RunSettings = "auto"
+) -> EncoderSpec:
+    """Locate a SigLIP, CLIP or ResNet model by its hub name or folder, for a device or a run."""
+    device = resolve_device(device) if isinstance(device, str) else run_device(device)
     files = locate(name)
     config = json.loads((files.folder / "config.json").read_text(encoding="utf-8"))
     family = config.get("model_type")
     if family not in FAMILIES:
         raise UsageError(f"{name} is a {family} model. Encoders are {', '.join(FAMILIES)}.")
     precision = resolve_precision(precision, device)
+    if precision == "int8":
+        _check_int8(name, config, device)
     return EncoderSpec(name, files.folder, files.revision, family, precision, device)
+
+
+def _check_int8(name: str, config: dict[str, Any], device: str) -> None:
+    activation = config.get("vision_config", {}).get("hidden_act", _SIGLIP_ACTIVATION)
+    if config["model_type"] != "siglip" or activation != _SIGLIP_ACTIVATION:
+        raise UsageError(f"encoder.precision=int8 is for SigLIP, not {name}. Leave it at `auto`.")
+    if device != "cpu":
+        raise UsageError(f"encoder.precision=int8 is for CPUs, not {device}. Set run.device=cpu.")
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise UsageError(
+            "encoder.precision=int8 needs ONNX Runtime. Install Cutline's `int8` extra."
+        )

@@ -107,7 +107,7 @@ def _borrowed(cell: Cell, plan: BenchmarkPlan, home: Workspace) -> dict[str, str
         sentences = [caption for own in training.references.values() for caption in own]
         return random_captions(list(cell.data.references), sentences, seed)
     encoder, run = cell.settings.encoder, cell.settings.run
-    spec = encoder_spec(encoder.name, encoder.precision, run.device)
+    spec = encoder_spec(encoder.name, encoder.precision, run)
     ours, theirs = ({photo.path: photo for photo in data.photos} for data in (cell.data, training))
     tested, known = (image_vectors(list(photos), spec, home, run) for photos in (ours, theirs))
     if not (tested.paths and known.paths):

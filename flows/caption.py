@@ -8,7 +8,6 @@ from typing import Any
 from ..captioners.plan import Plan, plan_captioning
 from ..configs.load import as_json, load_settings
 from ..configs.settings import Settings
-from ..encoders.devices import resolve_device
 from ..errors import CutlineError, UsageError
 from ..formats.listing import Listing, list_files, list_sources
 from ..formats.sources import Source, resolve_sources
@@ -22,6 +21,7 @@ from ..storage.upkeep import tidy
 from ..storage.vectors import VectorStore
 from ..storage.workspace import Workspace
 from ..tasks.worker import Job
+from .cluster import check_ray
 from .runtime import flow, publish_summary
 from .shards import work_through
 
@@ -47,6 +47,7 @@ def caption(
         Settings, config, overrides, captioner=captioner, memory=memory, model=model
     )
     sources = check_sources(paths, home, confirm_removals)
+    check_ray(settings.run)
     plan = plan_captioning(settings, home)
     names = sorted(map(str, sources))
     scope = Scope(digest(names), archive=True)
@@ -140,7 +141,6 @@ def _nothing_found(names: list[str], listing: Listing) -> CutlineError:
 
 
 def _new_run(plan: Plan, scope: Scope, sources: list[str]) -> Run:
-    device = resolve_device(plan.settings.run.device)
     return Run(
         kind="archive" if scope.archive else "benchmark",
         captioner=plan.settings.captioner,
@@ -148,7 +148,7 @@ def _new_run(plan: Plan, scope: Scope, sources: list[str]) -> Run:
         scope=scope.key,
         sources=sources,
         settings=as_json(plan.settings),
-        provenance={"ingredients": plan.ingredients, "device": device} | environment(),
+        provenance={"ingredients": plan.ingredients, "device": plan.device} | environment(),
         memory=plan.memory_label,
         model=plan.model_label,
     )

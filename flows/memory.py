@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..configs.load import load_settings
-from ..configs.settings import EncoderSettings, Settings
+from ..configs.run import RunSettings
+from ..configs.settings import Settings
 from ..encoders.hub import locate, weights_digest
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..memory.derive import index_folder, memory_lock
@@ -15,6 +17,7 @@ from ..progress import progress
 from ..storage.memories import MANIFEST, Manifest, StoredMemory, open_memory
 from ..storage.workspace import Workspace, check_name
 from ..tasks.memory import embed_sentences, index_memory
+from .cluster import check_ray, spread
 from .runtime import flow, publish_summary
 
 
@@ -51,16 +54,17 @@ def build_memory(
         Path(s).expanduser() for s in ([sources] if isinstance(sources, str | Path) else sources)
     ]
     check_sources(paths, column, encoder)
+    check_ray(settings.run)
     manifest = Manifest(encoder.name, encoder.sentences)
     _current(StoredMemory(name, folder, manifest)).require_encoders(encoder)
-    spec = encoder_spec(encoder.name, encoder.precision, settings.run.device)
+    spec = encoder_spec(encoder.name, encoder.precision, settings.run)
     manifest = replace(
         manifest,
         encoder_weights=weights_digest(spec.folder),
         sentence_weights=weights_digest(locate(encoder.sentences).folder),
     )
     home.create()
-    return _build(StoredMemory(name, folder, manifest), paths, column, spec, encoder)
+    return _build(StoredMemory(name, folder, manifest), paths, column, spec, settings)
 
 
 @flow("build-memory")
@@ -69,14 +73,16 @@ def _build(
     sources: Sequence[Path],
     column: str | None,
     spec: EncoderSpec,
-    encoder: EncoderSettings,
+    settings: Settings,
 ) -> MemorySummary:
     """Embed the sentences that the memory lacks, then index it."""
     with memory_lock(memory):
         memory = _current(memory)
-        memory.require_encoders(encoder)
+        memory.require_encoders(settings.encoder)
         memory.save_manifest()
-        tally = embed_corpora(memory, sources, column, spec, encoder.sentences)
+        tally = embed_corpora(
+            memory, sources, column, spec, settings.encoder.sentences, settings.run
+        )
         manifest = memory.manifest
         indexed = manifest.fingerprint and index_folder(memory).is_dir()
         if tally.added or not indexed or manifest.sentences != len(stored_keys(memory)):
@@ -93,12 +99,17 @@ def embed_corpora(
     column: str | None,
     spec: EncoderSpec,
     sentence_encoder: str | None,
+    run: RunSettings | None = None,
 ) -> Tally:
     """Run one task for each shard of new sentences."""
     tally = Tally()
     with progress("Embedding sentences", None) as advance:
-        for source, batch in new_sentences(memory, sources, column, tally):
-            advance(embed_sentences(memory, source, batch, spec, sentence_encoder))
+        shards = (
+            partial(embed_sentences, memory, source, batch, spec, sentence_encoder)
+            for source, batch in new_sentences(memory, sources, column, tally)
+        )
+        for count in spread(shards, run) if run and run.ray else (shard() for shard in shards):
+            advance(count)
     return tally
 
 

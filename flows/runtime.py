@@ -14,7 +14,7 @@ imported and started by that call, so a mistake is reported at once:
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from ..errors import CutlineError
@@ -23,6 +23,13 @@ from .server import local_server
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+class _StaysHere(Sealed[Any]):
+    """Prefect sends the flow to a cluster with every task. Its arguments, often large, stay."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sealed, (None,)
 
 
 def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -40,8 +47,10 @@ def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
             if (outer := FlowRunContext.get()) and outer.flow and outer.flow.name == name:
                 return function(*args, **kwargs)  # Its deployment has already begun the run.
 
+            work = _StaysHere(partial(function, *args, **kwargs))
+
             def body() -> Any:
-                return Sealed(function(*args, **kwargs))
+                return Sealed(work.value())
 
             tracked = prefect.Flow(
                 body, name=name, description=function.__doc__, persist_result=False

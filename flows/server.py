@@ -75,6 +75,11 @@ def local_server(scheduler: bool = False) -> Server:
     return server
 
 
+def is_private() -> bool:
+    """Whether this process has started a server of its own, which other machines cannot reach."""
+    return local_server.cache_info().currsize > 0
+
+
 def _answers(server: Server) -> bool:
     """The socket already listens, so one request waits until the server is up or has died."""
     import httpx

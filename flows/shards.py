@@ -1,11 +1,13 @@
 """The loop that captioning and embedding share: one task for each shard of pending files."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from ..progress import progress
 from ..storage.survey import Survey
-from ..tasks.caption import caption_shard, release
+from ..tasks.caption import caption_remotely, caption_shard, release
 from ..tasks.worker import Job, Tally
+from .cluster import spread
 
 
 def work_through(job: Job, found: Survey, label: str) -> Iterator[Tally]:
@@ -13,7 +15,14 @@ def work_through(job: Job, found: Survey, label: str) -> Iterator[Tally]:
     job.scope.record(job.workspace, job.run_id, found.changes)
     try:
         with progress(label, len(found.pending)) as advance:
-            for files in found.shards(job.run.shard_size):
-                yield caption_shard(job, files, advance)
+            shards = found.shards(job.run.shard_on(job.device))
+            if job.run.ray and len(found.pending):
+                for count, tally in spread(
+                    (partial(caption_remotely, job, s) for s in shards), job.run
+                ):
+                    advance(count)
+                    yield tally
+            else:
+                yield from (caption_shard(job, files, advance) for files in shards)
     finally:
         release(job)

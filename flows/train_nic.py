@@ -58,7 +58,7 @@ def train_nic(
     # The card must find a local encoder again from any working directory.
     if (local := Path(settings.encoder.name).expanduser()).is_dir():
         settings = replace(settings, encoder=replace(settings.encoder, name=str(local.absolute())))
-    spec = encoder_spec(settings.encoder.name, settings.encoder.precision, settings.run.device)
+    spec = encoder_spec(settings.encoder.name, settings.encoder.precision, settings.run)
     return _train(target, training, validation, spec, settings, home.create())
 
 

@@ -176,6 +176,6 @@ def _sample(offer: VectorStore, paths: list[str], encoder: EncoderSpec) -> dict[
     """Decode a few of the offer's photos, from all over `paths`."""
     files = (Pending(path, "") for path in random.Random(0).sample(paths, len(paths)))
     with Reader() as reader:
-        loader = PhotoLoader(reader, offer.index.__contains__, Framing.of(encoder).side, 4, 4)
+        loader = PhotoLoader(reader, offer.index.__contains__, Framing.of(encoder), 4, 4)
         found = ((p.sha256, p.picture) for p in loader.load(files) if p.sha256 and p.picture)
         return dict(islice(found, CHECKED_SAMPLE))

@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 from .. import starter
 from ..encoders.vectors import normalise
 from ..errors import CutlineError
-from ..storage.index import VectorIndex
+from ..storage.index import ON_DEVICE_UP_TO, DeviceIndex, VectorIndex
 from ..storage.memories import StoredMemory, as_matrix
+from ..storage.rows import Rows, open_rows
 from .statistics import SAMPLE, Statistics
 
 _TEXT, _INDEX = "text.arrow", "index.faiss"
@@ -32,10 +33,10 @@ _HASHED_TOGETHER = 65_536
 class Searchable:
     text: pa.Table
     """`text` and `sampled`, in one chunk."""
-    vectors: NDArray[np.int8]
-    meanings: NDArray[np.int8] | None
+    vectors: Rows
+    meanings: Rows | None
     """Sentence-BERT vectors, unless they are made on demand."""
-    index: VectorIndex
+    index: VectorIndex | DeviceIndex
     statistics: Statistics
 
     def first(self, count: int) -> "Searchable":
@@ -46,6 +47,12 @@ class Searchable:
         return replace(
             self, text=self.text[:count], vectors=vectors, index=VectorIndex.build(vectors)
         )
+
+    def on(self, device: str) -> "Searchable":
+        """Search on a GPU, if there is one and the memory takes little room on it."""
+        if device == "cpu" or len(self.text) > ON_DEVICE_UP_TO:
+            return self
+        return replace(self, index=DeviceIndex(self.vectors, device))
 
 
 def index_folder(memory: StoredMemory) -> Path:
@@ -105,9 +112,9 @@ def open_searchable(memory: StoredMemory) -> Searchable:
 
 def _map(folder: Path) -> Searchable:
     text = pa.ipc.open_file(pa.memory_map(str(folder / _TEXT))).read_all()
-    vectors, meanings = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in _VECTORS)
+    vectors, meanings = (open_rows(folder / f"{name}.npy") for name in _VECTORS)
     return Searchable(
-        text, vectors, meanings, VectorIndex.open(folder / _INDEX), Statistics.load(folder)
+        text, vectors, meanings, VectorIndex.open(folder / _INDEX, vectors), Statistics.load(folder)
     )
 
 

@@ -104,7 +104,7 @@ def store_shard(
         _check_vectors(source, batch.texts, vectors, spec)
     meanings = pa.nulls(len(batch.texts), pa.binary())
     if sentence_encoder:
-        encoder = load_sentence_encoder(sentence_encoder, spec.device, spec.precision)
+        encoder = load_sentence_encoder(sentence_encoder, spec.device, spec.dtype)
         meanings = _as_bytes(encoder.embed(batch.texts))
     keys = pa.array(map(sentence_key, batch.texts), pa.uint64())
     columns = [keys, batch.texts, [batch.sampled] * len(keys), _as_bytes(vectors), meanings]

@@ -64,7 +64,9 @@ class Memory:
         self._statistics = statistics
 
     @classmethod
-    def open(cls, stored: Sequence[StoredMemory], size: int | None = None) -> "Memory":
+    def open(
+        cls, stored: Sequence[StoredMemory], size: int | None = None, device: str = "cpu"
+    ) -> "Memory":
         """Open memories that share their encoders, each cut to at most `size` sentences."""
         parts = [open_searchable(memory) for memory in stored]
         statistics = [part.statistics for part in parts]
@@ -72,7 +74,7 @@ class Memory:
             bundled = open_memory(starter.NAME, starter.MEMORY)
             if stored[0].manifest.spaces == bundled.manifest.spaces:
                 statistics.append(Statistics.load(starter.MEMORY))
-        return cls([part.first(size) if size else part for part in parts], statistics)
+        return cls([(part.first(size) if size else part).on(device) for part in parts], statistics)
 
     @cached_property
     def similarity(self) -> NgramSimilarity:

@@ -19,7 +19,7 @@ class Blip2:
         quiet_loading()
         self.framing = Framing.of(spec)
         self._tokenizer = AutoTokenizer.from_pretrained(spec.folder)
-        dtype = getattr(torch, spec.precision)
+        dtype = getattr(torch, spec.dtype)
         self._model = Blip2ForImageTextRetrieval.from_pretrained(spec.folder, dtype=dtype)
         self._model.to(spec.device).eval()
 

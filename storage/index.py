@@ -1,4 +1,4 @@
-"""FAISS indexes over a memory's vectors: exact when small, approximate and mapped when large."""
+"""Indexes over a memory's vectors: exact when small, approximate when large, or on a GPU."""
 
 import math
 from pathlib import Path
@@ -8,44 +8,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..encoders.vectors import Vectors, normalise
+from .rows import Rows
 
 EXACT_UP_TO = 100_000
+ON_DEVICE_UP_TO = 500_000
 
 _CHUNK = 32_768
-_TRAINING_ROWS_PER_LIST = 64
+_TRAINING_ROWS_PER_LIST = 40
+_LEAST_TRAINING_ROWS = 50_000
+# Chosen on Flickr8k's dev photos. Images lie far from all text, and need many more lists probed
+# than text queries would.
 _PROBED_SHARE = 1 / 8
+_KEPT_WIDTH = 384
+_SHORTLIST = 512
 
 
 class VectorIndex:
-    """Finds the rows with the largest inner product."""
+    """Finds the `rows` with the largest inner product, with FAISS."""
 
-    def __init__(self, index: Any) -> None:
+    def __init__(self, index: Any, rows: Rows) -> None:
         self._index = index
+        self._rows = rows
 
     @classmethod
-    def build(cls, rows: NDArray[np.int8], exact: bool | None = None) -> "VectorIndex":
-        faiss = _faiss()
+    def build(cls, rows: Rows, exact: bool | None = None) -> "VectorIndex":
         count, width = rows.shape
         if count <= EXACT_UP_TO if exact is None else exact:
-            index, centre = faiss.IndexFlatIP(width), np.zeros(width, np.float32)
+            index, centre = _faiss().IndexFlatIP(width), np.zeros(width, np.float32)
         else:
-            lists = max(1, min(round(2 * math.sqrt(count)), count // _TRAINING_ROWS_PER_LIST))
-            sample = normalise(rows[:: max(1, count // (lists * _TRAINING_ROWS_PER_LIST))])
-            # Text vectors share a large offset. Removing it changes no ranking, and lets the
-            # lists follow the directions in which image queries differ.
-            centre = sample.mean(axis=0)
-            index = faiss.index_factory(width, f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
-            index.cp.niter = 10
-            index.train(sample - centre)
-            index.nprobe = min(lists, max(16, round(lists * _PROBED_SHARE)))
+            index, centre = _trained(rows)
         for at in range(0, count, _CHUNK):
             index.add(normalise(rows[at : at + _CHUNK]) - centre)
-        return cls(index)
+        return cls(index, rows)
 
     @classmethod
-    def open(cls, path: Path) -> "VectorIndex":
-        faiss = _faiss()
-        return cls(faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY))
+    def open(cls, path: Path, rows: Rows) -> "VectorIndex":
+        return cls(_faiss().read_index(str(path)), rows)
 
     def save(self, path: Path) -> None:
         faiss = _faiss()
@@ -54,15 +52,71 @@ class VectorIndex:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(stream.write))
 
     def search(self, queries: Vectors, count: int) -> NDArray[np.int64]:
-        """Return row numbers [queries, count], or all rows if there are fewer."""
-        faiss = _faiss()
+        """Return row numbers [queries, count], best first, or all rows if there are fewer."""
         count = min(count, self._index.ntotal)
-        found: NDArray[np.int64] = self._index.search(queries, count)[1]
+        if not (lists := _faiss().try_extract_index_ivf(self._index)):
+            return np.asarray(self._index.search(queries, count)[1])
+        wide = min(max(_SHORTLIST, 2 * count), self._index.ntotal)
+        found = self._index.search(queries, wide)[1]
         # FAISS pads with -1 when the probed lists hold too few rows.
         if (short := (found < 0).any(axis=1)).any():
-            everywhere = faiss.SearchParametersIVF(nprobe=self._index.nlist)
-            found[short] = self._index.search(queries[short], count, params=everywhere)[1]
-        return found
+            everywhere = _faiss().SearchParametersIVF(nprobe=lists.nlist)
+            found[short] = self._index.search(queries[short], wide, params=everywhere)[1]
+        return np.stack([self._best(*one, count) for one in zip(queries, found, strict=True)])
+
+    def _best(self, query: Vectors, shortlist: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+        rows = self._rows[shortlist].astype(np.float32)
+        squares = np.einsum("nw,nw->n", rows, rows).clip(min=1)
+        cosines = np.einsum("nw,w->n", rows, query) / np.sqrt(squares)
+        return shortlist[np.argsort(-cosines, kind="stable")[:count]]
+
+
+class DeviceIndex:
+    """Exact search by one matrix product, where the models are."""
+
+    def __init__(self, rows: Rows, device: str) -> None:
+        import torch
+
+        kind = torch.float32 if device == "cpu" else torch.float16
+        parts = (normalise(rows[at : at + _CHUNK]) for at in range(0, rows.shape[0], _CHUNK))
+        self._vectors = torch.cat([torch.from_numpy(part).to(device, kind) for part in parts])
+
+    def search(self, queries: Vectors, count: int) -> NDArray[np.int64]:
+        cosines = self._vectors.new_tensor(queries) @ self._vectors.T
+        return np.asarray(cosines.topk(min(count, len(self._vectors))).indices.cpu().numpy())
+
+
+def _trained(rows: Rows) -> tuple[Any, Vectors]:
+    """Return an empty index of 4-bit product codes in inverted lists, and the rows' centre."""
+    faiss = _faiss()
+    count, width = rows.shape
+    lists = max(1, min(round(4 * math.sqrt(count)), count // _TRAINING_ROWS_PER_LIST, 4096))
+    wanted = max(_LEAST_TRAINING_ROWS, lists * _TRAINING_ROWS_PER_LIST)
+    sample = normalise(rows[np.linspace(0, count - 1, min(count, wanted), dtype=np.int64)])
+    # Text vectors share a large offset. Removing it changes no ranking, and lets the lists follow
+    # the directions in which image queries differ.
+    centre = sample.mean(axis=0)
+    sample -= centre
+    kept = min(_KEPT_WIDTH, width - width % 2)
+    codes = faiss.index_factory(kept, f"IVF{lists},PQ{kept // 2}x4fsr", faiss.METRIC_INNER_PRODUCT)
+    codes.cp.niter = 10
+    codes.nprobe = min(lists, max(16, round(lists * _PROBED_SHARE)))
+    index = faiss.IndexPreTransform(_projection(sample, kept), codes)
+    index.train(sample)
+    return index, centre
+
+
+def _projection(sample: Vectors, kept: int) -> Any:
+    """Onto the main axes, turned at random so that every code covers as much variance.
+
+    FAISS's own PCA would subtract the mean from the queries too, which changes their ranking.
+    """
+    axes = np.linalg.eigh(sample.T @ sample)[1][:, -kept:]
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(kept, kept)))[0]
+    transform = _faiss().LinearTransform(len(axes), kept, False)
+    _faiss().copy_array_to_vector((axes @ turn).T.astype(np.float32).ravel(), transform.A)
+    transform.is_trained = True
+    return transform
 
 
 def _faiss() -> Any:

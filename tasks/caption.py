@@ -27,6 +27,14 @@ def caption_shard(job: Job, files: Sequence[Pending], advance: Advance) -> Tally
         raise
 
 
+@task
+def caption_remotely(job: Job, files: Sequence[Pending]) -> tuple[int, Tally]:
+    """On a cluster, where no progress bar is in reach and no flow says when a job is over."""
+    for earlier in [other for other in _workers if other != job]:
+        release(earlier)
+    return len(files), caption_shard(job, files, lambda _: None)
+
+
 def release(job: Job) -> None:
     """Let go of a job's models and open files."""
     if worker := _workers.pop(job, None):

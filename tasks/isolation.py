@@ -9,18 +9,22 @@ from ..captioners.base import Caption, Captioner, ImageBatch
 from ..errors import CutlineError
 from ..formats.locations import cause_of
 from ..progress import notice
+from .batches import is_out_of_memory
 
 
 def caption_each(captioner: Captioner, batch: ImageBatch) -> dict[str, Caption | Exception]:
     """Give each image its caption, or the error that it alone causes.
 
-    A `CutlineError` is raised, and so is any error if even a blank image gets no caption.
+    A `CutlineError` or a lack of memory is raised, and so is any error if even a blank image gets
+    no caption.
     """
     try:
         return dict(zip(batch.sha256, captioner.caption(batch), strict=True))
     except CutlineError:
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         notice(f"The captioner failed ({cause_of(error)}). Trying each photo of the batch alone.")
     outcomes = {single.sha256[0]: _attempt(captioner, single) for single in _singles(batch)}
     errors = [outcome for outcome in outcomes.values() if isinstance(outcome, Exception)]
@@ -35,6 +39,8 @@ def _attempt(captioner: Captioner, single: ImageBatch) -> Caption | Exception:
     except CutlineError:
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         return error
     return caption
 

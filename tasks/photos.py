@@ -1,4 +1,4 @@
-"""Reads, hashes and decodes files on several threads, ahead of the model."""
+"""Reads, hashes and decodes files on several threads or processes, ahead of the model."""
 
 import hashlib
 from collections import deque
@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 from PIL.Image import Image
 
+from ..encoders.pixels import Framing, decode_framed
 from ..formats import images
 from ..formats.locations import Reader, cause_of, split_member
 from ..storage.survey import Pending
 
 _CHUNK_BYTES = 8 << 20
+_IDLE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,12 @@ class PhotoLoader:
     reader: Reader
     needs_picture: Callable[[str], bool]
     """Whether the image of this hash has to be decoded."""
-    side: int
+    framing: Framing | None
+    """The encoder's input. Without one, pictures keep their shape."""
     threads: int
     ahead: int
+    processes: bool = False
+    """Whether each thread decodes in a process of its own: threads alone cannot feed a GPU."""
 
     def load(self, files: Iterable[Pending]) -> Iterator[Photo]:
         """Yield a photo for each file, in order."""
@@ -76,8 +81,18 @@ class PhotoLoader:
         if not self.needs_picture(sha256):
             return Photo(file, "image", sha256)
         try:
-            return Photo(file, "image", sha256, images.decode_image(data, self.side, file.path))
+            return Photo(file, "image", sha256, self._picture(data, file.path))
         except images.NotAnImage as error:
             return Photo(file, "skipped", reason=str(error))
         except images.UnreadableImage as error:
             return Photo(file, "failed", reason=str(error))
+
+    def _picture(self, data: bytes, name: str) -> Image:
+        if not self.processes:
+            return decode_framed(data, self.framing, name)
+        # Unlike multiprocessing, loky does not run the user's script again in every process.
+        from loky import get_reusable_executor
+
+        pool = get_reusable_executor(self.threads, timeout=_IDLE_SECONDS)
+        picture: Image = pool.submit(decode_framed, data, self.framing, name).result()
+        return picture

@@ -30,25 +30,30 @@ def task(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        import prefect
-        from prefect.cache_policies import NO_CACHE
-        from prefect.context import FlowRunContext
+        from prefect.context import FlowRunContext, TaskRunContext
 
-        if FlowRunContext.get() is None:
+        if FlowRunContext.get() is None or TaskRunContext.get():
             return function(*args, **kwargs)
-        tracked = prefect.Task(
-            run_sealed,
-            name=function.__name__.strip("_").replace("_", "-"),
-            retries=len(RETRY_DELAYS),
-            retry_delay_seconds=list(RETRY_DELAYS),
-            retry_condition_fn=_may_pass,
-            cache_policy=NO_CACHE,
-            persist_result=False,
-        )
-        result: R = tracked(Sealed(partial(function, *args, **kwargs))).value
+        result: R = tracked(function.__name__)(Sealed(partial(function, *args, **kwargs))).value
         return result
 
     return call
+
+
+def tracked(name: str) -> Any:
+    """Return a Prefect task that takes a sealed call as `work`, and gives its sealed result."""
+    import prefect
+    from prefect.cache_policies import NO_CACHE
+
+    return prefect.Task(
+        run_sealed,
+        name=name.strip("_").replace("_", "-"),
+        retries=len(RETRY_DELAYS),
+        retry_delay_seconds=list(RETRY_DELAYS),
+        retry_condition_fn=_may_pass,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+    )
 
 
 def run_sealed(work: Any) -> Any:

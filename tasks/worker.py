@@ -4,18 +4,18 @@ import os
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
-from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL.Image import Image
 
-from ..captioners.base import Captioner, ImageBatch
+from ..captioners.base import Captioner, Evidence, ImageBatch
 from ..captioners.plan import Plan, load_captioner
 from ..configs.run import RunSettings
+from ..encoders.devices import run_device
 from ..encoders.pixels import Framing
 from ..encoders.spec import EncoderSpec
 from ..encoders.vectors import Vectors
@@ -28,21 +28,19 @@ from ..storage.keys import KeyIndex
 from ..storage.survey import Pending, Scope, changes_table
 from ..storage.vectors import CHECKED_SAMPLE, VectorStore
 from ..storage.workspace import Workspace
+from .batches import Batcher, batched
 from .isolation import caption_each
 from .photos import Photo, PhotoLoader
 
 if TYPE_CHECKING:
     from ..encoders.images import ImageEncoder
 
-T = TypeVar("T")
 Advance = Callable[[int], None]
 Tally = defaultdict[str, float]
 """Counts and seconds, named as the fields of a `Run`."""
 
 _Outcomes = dict[str, dict[str, object] | Exception]
 """By hash, an image's row of results, or the error that the captioner raised on it."""
-
-_PICTURE_SIDE = 512
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,10 @@ class Job:
     run_id: str | None = None
     token: uuid.UUID = field(default_factory=uuid.uuid4)
 
+    @property
+    def device(self) -> str:
+        return run_device(self.run)
+
 
 class Worker:
     """Loads each model when a shard first needs it, so a run with nothing new loads none."""
@@ -69,12 +71,15 @@ class Worker:
         self._results = KeyIndex(RESULTS.store(job.workspace, self._recipe)) if job.plan else None
         self._vectors = VectorStore.of(job.workspace, job.encoder) if job.encoder else None
         self._offers = self._vectors.offers() if self._vectors else []
+        self._batcher = Batcher(job.run.batch_on(job.device))
+        cores = job.run.worker_cpus if job.run.ray else os.cpu_count() or 1
         self.loader = PhotoLoader(
             Reader(),
             self._needs_picture,
-            side=Framing.of(job.encoder).side if job.encoder else _PICTURE_SIDE,
-            threads=job.run.decoders or min(16, max(4, os.cpu_count() or 1)),
-            ahead=job.run.batch_size,
+            Framing.of(job.encoder) if job.encoder else None,
+            threads=job.run.decoders or min(16, max(4, cores)),
+            ahead=self._batcher.size,
+            processes=job.device.startswith("cuda"),
         )
 
     def process(self, files: Sequence[Pending], advance: Advance) -> Tally:
@@ -87,7 +92,7 @@ class Worker:
         fresh: dict[str, Vectors] = {}
         done: _Outcomes = {}
         waiting: dict[str, int] = {}  # Images to caption from vectors, and the progress they owe.
-        for batch in _batched(self.loader.load(files), self.job.run.batch_size):
+        for batch in batched(self.loader.load(files), self._batcher.size):
             pictures = {p.sha256: p.picture for p in batch if p.sha256 and p.picture}
             owed = 0
             if self._vectors:
@@ -97,8 +102,8 @@ class Worker:
                         waiting[key] = int(key not in fresh)
                         owed += waiting[key]
             elif new := {key: picture for key, picture in pictures.items() if key not in done}:
-                empty = np.empty((len(new), 0), np.float32)
-                done |= self._caption(ImageBatch(list(new), empty, list(new.values())), tally)
+                for outcomes in self._batcher.map(partial(self._caption, new, tally), list(new)):
+                    done |= outcomes
             photos += [replace(photo, picture=None) for photo in batch]
             advance(len(batch) - owed)
         if self._vectors:
@@ -107,9 +112,9 @@ class Worker:
             stored = self._vectors.get(waiting)
             if len(stored) < len(waiting):
                 raise OSError("Stored vectors turned out to be damaged, and must be made again.")
-            for keys in _batched(waiting, self.job.run.batch_size):
-                done |= self._caption(ImageBatch(keys, np.stack([stored[k] for k in keys])), tally)
-                advance(sum(waiting[key] for key in keys))
+            for outcomes in self._batcher.map(partial(self._caption, stored, tally), list(waiting)):
+                done |= outcomes
+                advance(sum(waiting[key] for key in outcomes))
         rows = [row for row in done.values() if isinstance(row, dict)]
         errors = {key: error for key, error in done.items() if isinstance(error, Exception)}
         if len(errors) > 1 and not (rows or self._results):  # It has never captioned anything.
@@ -123,10 +128,10 @@ class Worker:
 
     @cached_property
     def _encoder(self) -> "ImageEncoder":
-        from ..encoders.images import ImageEncoder
+        from ..encoders.images import load_image_encoder
 
         assert self.job.encoder
-        return ImageEncoder(self.job.encoder)
+        return load_image_encoder(self.job.encoder)
 
     @cached_property
     def _captioner(self) -> Captioner:
@@ -155,12 +160,18 @@ class Worker:
         if not keys:
             return {}
         encoder, start = self._encoder, time.perf_counter()
-        vectors = encoder.embed([pictures[key] for key in keys])
+        vectors = np.concatenate([*self._batcher.map(encoder.embed, [pictures[k] for k in keys])])
         tally["embedding_seconds"] += time.perf_counter() - start
         tally["images_embedded"] += len(keys)
         return dict(zip(keys, vectors, strict=True))
 
-    def _caption(self, batch: ImageBatch, tally: Tally) -> _Outcomes:
+    def _caption(self, inputs: Mapping[str, Any], tally: Tally, keys: Sequence[str]) -> _Outcomes:
+        """`inputs` are vectors if the job has an encoder, and pictures if not."""
+        given = [inputs[key] for key in keys]
+        if self._vectors:
+            batch = ImageBatch(keys, np.stack(given))
+        else:
+            batch = ImageBatch(keys, np.empty((len(keys), 0), np.float32), given)
         captioner, start = self._captioner, time.perf_counter()
         captions = caption_each(captioner, batch)
         seconds = time.perf_counter() - start
@@ -169,7 +180,7 @@ class Worker:
         return {
             key: caption
             if isinstance(caption, Exception)
-            else asdict(caption.evidence)
+            else _as_columns(caption.evidence)
             | shared
             | {"sha256": key, "caption": caption.text, "confidence": caption.confidence}
             | {"seconds": seconds / len(captions)}
@@ -201,7 +212,9 @@ class Worker:
         tally["files_skipped"] = sum(photo.state == "skipped" for photo in photos)
 
 
-def _batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
+def _as_columns(evidence: Evidence) -> dict[str, object]:
+    """Like `asdict`, whose deep copies take a millisecond a photo."""
+    return {
+        name: [item if isinstance(item, str) else vars(item) for item in items]
+        for name, items in vars(evidence).items()
+    }

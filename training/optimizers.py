@@ -1,11 +1,35 @@
 """Optimisers and the learning-rate schedule."""
 
+from typing import Any
+
+import torch
 from torch import nn, optim
 
 from ..configs.training import FitSettings
+from ..encoders.devices import has_fast_bfloat16
 
 _WARM_UP = 0.03
 _SMALLEST_MUON_SIDE = 16
+
+
+class Float32Muon(optim.Muon):
+    """torch's Muon always works in bfloat16, which takes seconds a step where it is emulated."""
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:
+        for group in self.param_groups:
+            rate, kept = group["lr"], group["momentum"]
+            for matrix in (p for p in group["params"] if p.grad is not None):
+                average = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+                update = matrix.grad.lerp(average.lerp_(matrix.grad, 1 - kept), kept)
+                tall = update.shape[0] > update.shape[1]
+                x = (update.T if tall else update) / update.norm().clamp_min(group["eps"])
+                a, b, c = group["ns_coefficients"]
+                for _ in range(group["ns_steps"]):
+                    gram = x @ x.T
+                    x = a * x + (b * gram + c * gram @ gram) @ x
+                matrix.mul_(1 - rate * group["weight_decay"])
+                matrix.sub_(x.T if tall else x, alpha=rate * 0.2 * max(x.shape) ** 0.5)
 
 
 def build_optimizers(model: nn.Module, settings: FitSettings) -> list[optim.Optimizer]:
@@ -31,7 +55,8 @@ def build_optimizers(model: nn.Module, settings: FitSettings) -> list[optim.Opti
     optimizers: list[optim.Optimizer] = [optim.AdamW(groups, rate, (0.9, 0.98), fused=True)]
     if hidden:
         matrices = list(hidden.values())
-        optimizers.append(optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
+        kind = optim.Muon if has_fast_bfloat16(str(matrices[0].device)) else Float32Muon
+        optimizers.append(kind(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
     return optimizers
 
 

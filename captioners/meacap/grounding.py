@@ -35,7 +35,7 @@ class Grounding:
         self._sentence_encoder = settings.encoder.sentences
         self._remembered: dict[str, Vectors] = {}
         self.device = self._spec.device
-        self.memory = Memory.open(plan.memories, settings.retrieval.memory_size)
+        self.memory = Memory.open(plan.memories, settings.retrieval.memory_size, self.device)
         self.agreement = Agreement(self.memory, settings.consensus)
         self.retrieved = settings.concepts.retrieved
         self._count = max(self.retrieved, self.agreement.neighbours, at_least)
@@ -67,9 +67,7 @@ class Grounding:
     def meanings(self, texts: Sequence[str]) -> Vectors:
         """Embed with Sentence-BERT."""
         spec = self._spec
-        return load_sentence_encoder(self._sentence_encoder, spec.device, spec.precision).embed(
-            texts
-        )
+        return load_sentence_encoder(self._sentence_encoder, spec.device, spec.dtype).embed(texts)
 
     def remembered_meanings(self, texts: Sequence[str]) -> Vectors:
         """Like `meanings`, for texts that recur between images: nodes and memory sentences."""

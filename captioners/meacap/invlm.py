@@ -85,7 +85,7 @@ class ViecapInverter:
     def __init__(self, path: Path, spec: EncoderSpec, settings: InvLMSettings) -> None:
         from .viecap import load_viecap
 
-        self._model = load_viecap(path, spec.device, spec.precision)
+        self._model = load_viecap(path, spec.device, spec.dtype)
         self._max_tokens = settings.max_tokens
 
     def propose(self, grounds: Sequence[Grounds], beams: int) -> list[list[Scored]]:

@@ -111,7 +111,7 @@ class Study:
 
     def _caption(self, settings: NicSettings) -> list[Caption]:
         captioner, photos = Nic(self.ensemble, settings), self.photos
-        step = self.settings.run.batch_size
+        step = self.settings.run.batch_on(str(self.ensemble.device))
         parts = (slice(at, at + step) for at in range(0, len(photos), step))
         batches = (ImageBatch(photos.sha256[part], photos.vectors[part]) for part in parts)
         return [caption for batch in batches for caption in captioner.caption(batch)]

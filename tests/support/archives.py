@@ -1,6 +1,7 @@
 """A miniature set-up for tests of captioning, and a captioner that needs no model of its own."""
 
 import hashlib
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from cutline.captioners.registry import Registration
 
 ECHO = Registration("archives:Echo")
 PICTURES = Registration("archives:Echo", pictures=True)
+WATCHED = Registration("archives:Watched")
 
 
 class Echo:
@@ -22,6 +24,18 @@ class Echo:
         inputs = batch.pictures or batch.vectors
         texts = [hashlib.sha256(item.tobytes()).hexdigest()[:12] for item in inputs]
         return [Caption(text, 0.5, Evidence((Scored(text, 1.0),))) for text in texts]
+
+
+class Watched(Echo):
+    """Notes each process that loads it, and is slow enough to be caught at work."""
+
+    def __init__(self, plan):
+        with Path(os.environ["WATCHED_LOADS"]).open("a") as log:
+            log.write(f"{os.getpid()}\n")
+
+    def caption(self, batch):
+        time.sleep(0.3)
+        return super().caption(batch)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,128 @@
+"""Photos a second from files to stored captions, beside the bare image tower. Needs no Prefect.
+
+python benchmarks/throughput.py PHOTOS meacap-plus consensus nic,model=NAME \
+    meacap-plus,encoder.precision=int8 hf:HuggingFaceTB/SmolVLM-256M-Instruct,photos=8
+
+Each row is a captioner and its settings. It runs in a fresh process and workspace, and is warmed up
+on the bundled photos, which is its start-up. The tower is timed just before and after it.
+"""
+
+import multiprocessing
+import os
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import typer
+from measuring import hardware, seconds
+
+from cutline import starter
+from cutline.captioners.plan import plan_captioning
+from cutline.configs.load import load_settings
+from cutline.configs.settings import Settings
+from cutline.encoders.spec import encoder_spec
+from cutline.storage.survey import Pending, Scope
+from cutline.storage.workspace import Workspace
+from cutline.tasks.batches import batched
+from cutline.tasks.worker import Job, Worker
+
+
+class Tower:
+    """The model as transformers loads it, on pixels that are ready, at its best batch size."""
+
+    def __init__(self, device: str) -> None:
+        import torch
+        from transformers import AutoModel
+
+        from cutline.encoders.hub import quiet_loading
+
+        quiet_loading()
+        self.spec = spec = encoder_spec(Settings().encoder.name, device=device)
+        kind, on_cpu = getattr(torch, spec.dtype), spec.device == "cpu"
+        model = AutoModel.from_pretrained(spec.folder, dtype=kind).to(spec.device)
+        self._tower = torch.inference_mode()(model.get_image_features)
+        self._pixels = torch.rand((16 if on_cpu else 2048, 3, 224, 224)).to(spec.device, kind)
+        self.rate(2 if on_cpu else 128)
+        self.batch = max((2, 4, 8, 16) if on_cpu else (128, 256, 512), key=self.rate)
+
+    def rate(self, batch: int = 0) -> float:
+        parts = self._pixels.split(batch or self.batch)
+        took = seconds(lambda: [self._tower(part).pooler_output.cpu() for part in parts])
+        return len(self._pixels) / took
+
+
+def work(settings: list[str], files: list[Path], home: Path, ready: Any) -> tuple[float, ...]:
+    """Return one worker's start-up, its time on `files`, and the captioner's part of that."""
+    began = time.perf_counter()
+    plan = plan_captioning(load_settings(Settings, None, settings), Workspace.open())
+    run = plan.settings.run
+    worker = Worker(Job(Workspace(home), Scope("timed", archive=True), run, plan.encoder, plan))
+
+    def process(paths: list[Path]) -> float:
+        shards = batched((Pending(str(path), "") for path in paths), run.shard_on(plan.device))
+        tallies = [worker.process(shard, lambda _: None) for shard in shards]
+        assert sum(tally["images_new"] for tally in tallies) == len(paths), "Photos must differ."
+        return sum(tally["captioning_seconds"] for tally in tallies)
+
+    process(sorted(starter.PHOTOS.glob("*.jpg"))[:2])
+    start_up = time.perf_counter() - began
+    ready.wait()
+    began = time.perf_counter()
+    captioning = process(files)
+    return start_up, time.perf_counter() - began, captioning
+
+
+def measure(row: str, files: list[Path], device: str, workers: int) -> tuple[float, float, float]:
+    """Return photos a second, the start-up, and the captioner's milliseconds a photo."""
+    name, *settings = row.split(",")
+    if settings and settings[-1].startswith("photos="):
+        files = files[: int(settings.pop().removeprefix("photos="))]
+    settings += [f"captioner={name}", f"run.device={device}"]
+    if workers > 1:
+        cores = max(1, (os.cpu_count() or 1) // workers)
+        os.environ["OMP_NUM_THREADS"] = str(cores)
+        settings.append(f"run.decoders={cores}")
+    context = multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as home,
+        context.Manager() as manager,
+        ProcessPoolExecutor(workers, context) as pool,
+    ):
+        ready = manager.Barrier(workers, timeout=600)
+        jobs = [
+            pool.submit(work, settings, files[n::workers], Path(home, str(n)), ready)
+            for n in range(workers)
+        ]
+        start_ups, times, captioning = zip(*(job.result() for job in jobs), strict=True)
+    return len(files) / max(times), max(start_ups), 1000 * sum(captioning) / len(files)
+
+
+def main(
+    photos: Path, rows: list[str], device: str = "auto", workers: int = 1, rounds: int = 3
+) -> None:
+    files, tower = sorted(photos.resolve().glob("*.jpg")), Tower(device)
+    print(
+        f"{hardware()}; {tower.spec.device}; the tower in {tower.spec.dtype}; medians of {rounds}"
+    )
+    print("| Row | Photos/s | Tower | Ratio | Range | Start-up, s | Captioner, ms |")
+    for row in rows:
+        found, before = [], tower.rate()
+        for _ in range(rounds):
+            rate, *others = measure(row, files, device, workers)
+            after = tower.rate()
+            floor, before = (before + after) / 2, after
+            found.append((rate, floor, rate / floor, *others))
+        rate, floor, ratio, start_up, captioning = map(median, zip(*found, strict=True))
+        ratios = [one[2] for one in found]
+        print(
+            f"| {row} | {rate:.2f} | {floor:.2f} | {ratio:.3f} | {min(ratios):.2f}-{max(ratios):.2f} "
+            f"| {start_up:.0f} | {captioning:.0f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,109 @@
+"""SigLIP's transformer layers as an ONNX graph whose matrix products are in int8.
+
+Plain int8 spoils the vectors, because a few channels and a few tokens are far larger than the
+rest. So each channel is centred, part of its range moves into the weights (SmoothQuant, Xiao et
+al. 2023), and each token gets a scale of its own. Attention and the residual stream stay float32.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+
+INPUT = "states"
+
+_SMOOTHING = 0.25
+# Without VNNI, x86 adds pairs of products in 16 bits, which larger weights would overflow.
+_LARGEST_WEIGHT = 64
+_CONTRIBUTED = "com.microsoft"
+
+
+def layers_graph(layers: Sequence[Any], inputs: Mapping[nn.Module, Tensor], tokens: int) -> bytes:
+    """Return a model from one picture's states [1, tokens, width] to the last layer's.
+
+    `inputs` has what each linear module was given on some sample photos, [samples, width].
+    """
+    graph, x = _Graph(tokens), INPUT
+    for layer in layers:
+        attention, mlp = layer.self_attn, layer.mlp
+        projections = (attention.q_proj, attention.k_proj, attention.v_proj)
+        heads = graph.linear(x, projections, inputs[attention.q_proj], layer.layer_norm1)
+        mixed = graph.node(
+            "MultiHeadAttention", *heads, domain=_CONTRIBUTED, num_heads=attention.num_heads
+        )
+        x = graph.node(
+            "Add", x, *graph.linear(mixed, [attention.out_proj], inputs[attention.out_proj])
+        )
+        (wide,) = graph.linear(x, [mlp.fc1], inputs[mlp.fc1], layer.layer_norm2)
+        active = graph.node("FastGelu", wide, domain=_CONTRIBUTED)
+        x = graph.node("Add", x, *graph.linear(active, [mlp.fc2], inputs[mlp.fc2]))
+    return graph.serialised(x, layers[0].embed_dim)
+
+
+class _Graph:
+    def __init__(self, tokens: int) -> None:
+        self._tokens = tokens
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+
+    def node(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Add an operator, whose inputs are other nodes' names or constant arrays."""
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        output = f"node{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def linear(
+        self, x: str, modules: Sequence[Any], sample: Tensor, norm: nn.LayerNorm | None = None
+    ) -> list[str]:
+        """Apply `norm`, if any, and then each of `modules`. `sample` is what they typically get."""
+        centre = sample.median(dim=0).values  # The few huge tokens would drag a mean away.
+        spread = (sample - centre).square().mean(dim=0).sqrt().clamp_min(1e-3)
+        columns = torch.cat([module.weight for module in modules]).square().mean(dim=0).sqrt()
+        gain = columns.clamp_min(1e-6) ** (1 - _SMOOTHING) / spread**_SMOOTHING
+        if norm is None:
+            x = self.node("Mul", self.node("Sub", x, centre), gain)
+        else:
+            scale, shift = norm.weight * gain, (norm.bias - centre) * gain
+            x = self.node("LayerNormalization", x, scale, shift, epsilon=norm.eps)
+        levels, steps = self._quantised(x)
+        outputs = []
+        for module in modules:
+            weight = module.weight / gain
+            units = weight.abs().amax(dim=1).clamp_min(1e-12) / _LARGEST_WEIGHT
+            rounded = (weight / units[:, None]).round().to(torch.int8).T
+            product = self.node(
+                "MatMulIntegerToFloat",
+                *(levels, rounded, np.float32(1), units, np.uint8(128)),
+                domain=_CONTRIBUTED,
+            )
+            bias = module.bias + module.weight @ centre
+            outputs.append(self.node("Add", self.node("Mul", product, steps), bias))
+        return outputs
+
+    def serialised(self, output: str, width: int) -> bytes:
+        ends = [
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, self._tokens, width])]
+            for name in (INPUT, output)
+        ]
+        graph = helper.make_graph(self._nodes, "layers", ends[0], ends[1], self._constants)
+        versions = [helper.make_opsetid("", 18), helper.make_opsetid(_CONTRIBUTED, 1)]
+        return bytes(
+            helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString()
+        )
+
+    def _quantised(self, x: str) -> tuple[str, str]:
+        """Return bytes around 128, and what one step is worth for each token [1, tokens, 1]."""
+        peaks = self.node("ReduceMax", self.node("Abs", x), np.array([2]))
+        steps = self.node("Div", self.node("Max", peaks, np.float32(1e-6)), np.float32(127))
+        flat = self.node("Reshape", steps, np.array([self._tokens]))
+        zeros = np.full(self._tokens, 128, np.uint8)
+        return self.node("QuantizeLinear", x, flat, zeros, axis=1), steps
+
+    def _constant(self, value: Any) -> str:
+        array = value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
+        self._constants.append(numpy_helper.from_array(array, f"constant{len(self._constants)}"))
+        return str(self._constants[-1].name)
