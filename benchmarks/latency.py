@@ -26,7 +26,7 @@ def command(*arguments: object) -> float:
 
 
 def enlarged(photo: Path, seed: int) -> bytes:
-    """A synthetic camera file. Its grain makes it as large, and as slow to decode, as a real one."""
+    """A synthetic camera file. Its grain makes it as slow to decode as a real one."""
     pixels = np.asarray(Image.open(photo).convert("RGB").resize((6000, 4000)), np.int16)
     grain = np.random.default_rng(seed).integers(-6, 7, (4000, 6000, 1), np.int16)
     data = io.BytesIO()

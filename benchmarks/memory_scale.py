@@ -66,7 +66,7 @@ def index(memory: StoredMemory) -> float:
 
 
 def search(folder: Path, queries: Vectors) -> tuple[float, list[Vectors]]:
-    """Retrieve as a captioner does: 128 sentences with their texts and vectors, 32 photos a call."""
+    """Retrieve as a captioner does: 128 texts with their vectors, 32 photos a call."""
     memory, nearest = Memory.open([open_memory("synthetic", folder)]), []
 
     def retrieve() -> None:

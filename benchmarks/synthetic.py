@@ -13,7 +13,7 @@ from cutline.storage.vectors import VectorStore
 from cutline.storage.workspace import Workspace
 
 _SHARD = 100_000
-_WORDS = np.array(["a", "dog", "cat", "man", "woman", "child", "runs", "sits", "on", "in", "near", "the", "red", "old", "beach", "street"])
+_WORDS = np.array(["a", "dog", "woman", "child", "runs", "sits", "on", "the", "red", "street"])
 
 
 def record_run(

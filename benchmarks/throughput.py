@@ -116,9 +116,9 @@ def main(
             floor, before = (before + after) / 2, after
             found.append((rate, floor, rate / floor, *others))
         rate, floor, ratio, start_up, captioning = map(median, zip(*found, strict=True))
-        ratios = [one[2] for one in found]
+        least, *_, most = sorted([one[2] for one in found] * 2)
         print(
-            f"| {row} | {rate:.2f} | {floor:.2f} | {ratio:.3f} | {min(ratios):.2f}-{max(ratios):.2f} "
+            f"| {row} | {rate:.2f} | {floor:.2f} | {ratio:.3f} | {least:.2f}-{most:.2f} "
             f"| {start_up:.0f} | {captioning:.0f} |",
             flush=True,
         )

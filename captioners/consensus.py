@@ -1,17 +1,16 @@
 """`consensus`: the retrieved sentence that agrees best with the other retrieved ones."""
 
-from ..language.words import as_caption
+from collections.abc import Sequence
+
 from ..memory.agreement import quotable
 from ..memory.search import Neighbours
-from .base import Caption, Evidence, ranked
-from .retrieval import SHOWN, Retrieval
+from .base import ranked
+from .retrieval import SHOWN, Choice, Retrieval
 
 
 class Consensus(Retrieval):
-    def _choose(self, neighbours: Neighbours) -> Caption:
-        candidates = quotable(neighbours)
-        best, *others = ranked(candidates, self._agreement.scores(candidates, neighbours).tolist())
-        evidence = Evidence(neighbours.evidence(SHOWN), alternatives=tuple(others[:SHOWN]))
-        return Caption(
-            as_caption(best.text), self._agreement.confidence(best.text, neighbours), evidence
-        )
+    def _choose(self, found: Sequence[Neighbours]) -> list[Choice]:
+        candidates = [quotable(neighbours) for neighbours in found]
+        scores = (row.tolist() for row in self._agreement.scores(candidates, found))
+        lists = map(ranked, candidates, scores)
+        return [(best.text, tuple(others[:SHOWN])) for best, *others in lists]

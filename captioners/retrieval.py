@@ -1,13 +1,18 @@
 """`retrieval` (CLIPRe): the nearest sentence in the memory."""
 
+from collections.abc import Sequence
+
 from ..language.words import as_caption
 from ..memory.agreement import Agreement, quotable
 from ..memory.search import Memory, Neighbours
-from .base import Caption, Evidence, ImageBatch
+from .base import Caption, Evidence, ImageBatch, Scored
 from .plan import Plan
 
 SHOWN = 9
 """How many retrieved sentences the evidence keeps."""
+
+Choice = tuple[str, tuple[Scored, ...]]
+"""A caption, and its runners-up."""
 
 
 class Retrieval:
@@ -17,9 +22,12 @@ class Retrieval:
 
     def caption(self, batch: ImageBatch) -> list[Caption]:
         found = self._memory.retrieve_quotable(batch.vectors, self._agreement.neighbours)
-        return [self._choose(neighbours) for neighbours in found]
+        chosen = self._choose(found)
+        confidences = self._agreement.confidences([text for text, _ in chosen], found)
+        return [
+            Caption(as_caption(text), confidence, Evidence(near.evidence(SHOWN), alternatives=rest))
+            for (text, rest), confidence, near in zip(chosen, confidences, found, strict=True)
+        ]
 
-    def _choose(self, neighbours: Neighbours) -> Caption:
-        text = quotable(neighbours)[0]
-        confidence = self._agreement.confidence(text, neighbours)
-        return Caption(as_caption(text), confidence, Evidence(neighbours.evidence(SHOWN)))
+    def _choose(self, found: Sequence[Neighbours]) -> list[Choice]:
+        return [(quotable(neighbours)[0], ()) for neighbours in found]

@@ -1,13 +1,16 @@
 """Words of a sentence, and how a caption is written out."""
 
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import regex
 
 MAX_WORDS = 30
 """Text longer than this is no caption."""
 
+_REMEMBERED = 100_000
 _LETTERS = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
 _JOINER = r"(?:['\u2019&-]|(?<=\d)\.(?=\d))"
 _WORD = regex.compile(f"{_LETTERS}(?:{_JOINER}{_LETTERS})*")
@@ -21,12 +24,12 @@ _NEVER_A_NAME = frozenset({"a", "an", "the", "and", "of", "in", "on", "with", "a
 
 def words(text: str) -> list[str]:
     """Split into lower-case words, dropping punctuation."""
-    return list(_WORD.findall(_closed_up(text).lower()))
+    return [piece for piece in _pieces(text) if piece != ","]
 
 
 def pieces(text: str) -> list[str]:
     """Split into lower-case words and commas: what our models read and write."""
-    return list(_PIECE.findall(_closed_up(text).lower()))
+    return list(_pieces(text))
 
 
 def split_paragraph(text: str) -> list[str]:
@@ -37,7 +40,7 @@ def split_paragraph(text: str) -> list[str]:
 def find_phrase(phrase: Sequence[str], sentence: Sequence[str], start: int = 0) -> int | None:
     """Return where a run of words first occurs in a sentence, at or after `start`."""
     wanted, size = list(phrase), len(phrase)
-    places = range(start, len(sentence) - size + 1) if size else ()
+    places = range(start, len(sentence) - size + 1) if size and wanted[0] in sentence else ()
     return next((at for at in places if list(sentence[at : at + size]) == wanted), None)
 
 
@@ -51,19 +54,33 @@ def as_caption(text: str) -> str:
 
 def restore_case(text: str, examples: Iterable[str]) -> str:
     """Spell names as `examples` always do: "eiffel tower" becomes "Eiffel Tower"."""
-    spellings: dict[str, set[str]] = {}
-    for sentence in _BEFORE_CAPITAL.split(". ".join(examples)):
+    spellings = [_spellings(example) for example in examples]
+    names = {}
+    for word in set(_WORD.findall(text)) - _NEVER_A_NAME:
+        if (
+            len(forms := {form for found in spellings if word in found for form in found[word]})
+            == 1
+        ):
+            names[word] = forms.pop()
+    return str(_WORD.sub(lambda found: names.get(found[0], found[0]), text))
+
+
+@lru_cache(maxsize=_REMEMBERED // 2)
+def _spellings(example: str) -> dict[str, tuple[str, ...]]:
+    spellings: dict[str, tuple[str, ...]] = {}
+    for sentence in _BEFORE_CAPITAL.split(example):
         first, *rest = _WORD.findall(sentence) or [""]
         # A title in capitals, or a sentence's first capital, says nothing about a word.
         if any(word.islower() and word not in _NEVER_A_NAME for word in rest):
             for word in rest if first[1:] == first[1:].lower() else [first, *rest]:
-                spellings.setdefault(word.lower(), set()).add(word)
-    names = {
-        w: forms.pop()
-        for w, forms in spellings.items()
-        if len(forms) == 1 and w not in _NEVER_A_NAME
-    }
-    return str(_WORD.sub(lambda found: names.get(found[0], found[0]), text))
+                spellings[word.lower()] = (*spellings.get(word.lower(), ()), word)
+    return spellings
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _pieces(text: str) -> tuple[str, ...]:
+    """Captioning splits the same retrieved sentences again and again."""
+    return tuple(map(sys.intern, _PIECE.findall(_closed_up(text).lower())))
 
 
 def _closed_up(text: str) -> str:

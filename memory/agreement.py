@@ -16,18 +16,24 @@ class Agreement:
         self._settings = settings
         self.neighbours = settings.neighbours
 
-    def scores(self, candidates: Sequence[str], neighbours: Neighbours) -> NDArray[np.float64]:
-        """Return each candidate's weighted mean similarity to the neighbours, from 0 to 1.
+    def scores(
+        self, candidates: Sequence[Sequence[str]], neighbours: Sequence[Neighbours]
+    ) -> list[NDArray[np.float64]]:
+        """For each image, its candidates' weighted mean similarity to its neighbours, from 0 to 1.
 
         A candidate that is itself a neighbour gets only `own_vote` of its agreement with itself.
         """
-        voters = neighbours.top(self.neighbours)
-        similarity = self._similarity.between(candidates, voters.texts)
-        similarity[similarity > 0.999] = self._settings.own_vote
-        return similarity @ voters.weights(self._settings.temperature)
+        settings, voters = self._settings, [found.top(self.neighbours) for found in neighbours]
+        similarities = self._similarity.between_each(candidates, [found.texts for found in voters])
+        return [
+            np.where(block > 0.999, settings.own_vote, block) @ found.weights(settings.temperature)
+            for block, found in zip(similarities, voters, strict=True)
+        ]
 
-    def confidence(self, text: str, neighbours: Neighbours) -> float:
-        return round(float(np.sqrt(self.scores([text], neighbours)[0])), 4)
+    def confidences(self, texts: Sequence[str], neighbours: Sequence[Neighbours]) -> list[float]:
+        """Rate one caption for each image."""
+        scores = self.scores([[text] for text in texts], neighbours)
+        return [round(float(np.sqrt(score)), 4) for (score,) in scores]
 
 
 def quotable(neighbours: Neighbours) -> list[str]:

@@ -1,11 +1,9 @@
 """CIDEr-like similarity between sentences, with document frequencies from a memory."""
 
-import math
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +14,12 @@ from ..language.words import words
 
 ORDERS = 4
 _LENGTH_SIGMA = 6.0
+_REMEMBERED = 100_000
 
 Hashes = NDArray[np.uint32]
+Numbers = NDArray[np.int64]
+Cosines = NDArray[np.float64]
+Texts = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,7 @@ class Frequencies:
 
     @classmethod
     def count(cls, texts: Sequence[str]) -> "Frequencies":
-        found = (gram for text in texts for grams in _ngrams(words(text)) for gram in grams)
-        hashes, counts = np.unique(np.fromiter(found, np.uint32), return_counts=True)
+        hashes, counts = np.unique(_ngrams([words(t) for t in texts])[1], return_counts=True)
         return cls(len(texts), hashes[counts > 1], counts[counts > 1].astype(np.uint32))
 
     @classmethod
@@ -56,39 +57,98 @@ class _Bag:
     length: int
 
 
+@dataclass(frozen=True)
+class _Stack:
+    """The bags of a batch's sentences, end to end."""
+
+    grams: Numbers
+    weights: NDArray[np.float64]
+    sizes: Numbers
+    lengths: Numbers
+    images: Numbers
+    places: Numbers
+    """For each sentence: its n-grams, its words, its image, and its place among that image's."""
+
+
 class NgramSimilarity:
     def __init__(self, frequencies: Frequencies) -> None:
         self._frequencies = frequencies
-        self._bag = lru_cache(maxsize=100_000)(self._make_bag)
+        self._bags: dict[str, _Bag] = {}
 
-    def between(self, candidates: Sequence[str], references: Sequence[str]) -> NDArray[np.float64]:
+    def between(self, candidates: Texts, references: Texts) -> Cosines:
         """Return [candidates, references]: the mean tf-idf cosine over 1- to 4-grams, from 0 to 1.
 
         As in CIDEr-D, it shrinks as the two sentences' lengths move apart.
         """
-        bags = [self._bag(text) for text in (*candidates, *references)]
-        grams, columns = np.unique(np.concatenate([b.hashes for b in bags]), return_inverse=True)
-        starts = np.cumsum([0, *(len(bag.hashes) for bag in bags)])
-        weights = np.concatenate([bag.weights for bag in bags], dtype=np.float64)
-        matrix = csr_array((weights, columns, starts), shape=(len(bags), len(grams)))
-        lengths, split = np.array([bag.length for bag in bags]), len(candidates)
-        apart = lengths[:split, None] - lengths[None, split:]
-        cosines: NDArray[np.float64] = (matrix[:split] @ matrix[split:].T).toarray()
-        return np.asarray(cosines * np.exp(-(apart**2) / (2 * _LENGTH_SIGMA**2)))
+        return self.between_each([candidates], [references])[0]
 
-    def _make_bag(self, text: str) -> _Bag:
-        tokens = words(text)
-        orders = list(_ngrams(tokens))
-        hashes = np.fromiter((gram for grams in orders for gram in grams), np.uint32)
-        weights = self._frequencies.idf(hashes) * [n for grams in orders for n in grams.values()]
-        order = np.repeat(np.arange(ORDERS), [len(grams) for grams in orders])
-        lengths = np.sqrt(np.bincount(order, weights**2, ORDERS)) * math.sqrt(
-            min(ORDERS, len(tokens))
+    def between_each(
+        self, candidates: Sequence[Texts], references: Sequence[Texts]
+    ) -> list[Cosines]:
+        """`between` for each image of a batch, as one sparse product.
+
+        An n-gram has another column for every image, so only an image's own sentences meet.
+        """
+        self._remember(chain(*candidates, *references))
+        ours, theirs = self._stack(candidates), self._stack(references)
+        grams, columns = np.unique(np.concatenate([ours.grams, theirs.grams]), return_inverse=True)
+        split, places = len(ours.grams), max(map(len, references))
+        left = csr_array(
+            (ours.weights, columns[:split], np.cumsum([0, *ours.sizes])),
+            shape=(len(ours.sizes), len(grams)),
         )
-        return _Bag(hashes, (weights / lengths[order]).astype(np.float32), len(tokens))
+        right = csr_array(
+            (theirs.weights, (columns[split:], theirs.places.repeat(theirs.sizes))),
+            shape=(len(grams), places),
+        )
+        lengths = np.zeros((len(references), places))
+        lengths[theirs.images, theirs.places] = theirs.lengths
+        apart = ours.lengths[:, None] - lengths[ours.images]
+        cosines = (left @ right).toarray() * np.exp(-(apart**2) / (2 * _LENGTH_SIGMA**2))
+        blocks = np.split(cosines, np.cumsum([len(texts) for texts in candidates])[:-1])
+        return [block[:, : len(texts)] for block, texts in zip(blocks, references, strict=True)]
+
+    def _stack(self, groups: Sequence[Texts]) -> _Stack:
+        bags = [self._bags[text] for texts in groups for text in texts]
+        sizes = np.array([len(bag.hashes) for bag in bags], np.int64)
+        images = np.arange(len(groups)).repeat([len(texts) for texts in groups])
+        hashes = np.concatenate([np.empty(0, np.uint32), *(bag.hashes for bag in bags)])
+        return _Stack(
+            grams=images.repeat(sizes) << 32 | hashes,
+            weights=np.concatenate([np.empty(0), *(bag.weights for bag in bags)]),
+            sizes=sizes,
+            lengths=np.array([bag.length for bag in bags]),
+            images=images,
+            places=np.concatenate([np.arange(len(texts)) for texts in groups]),
+        )
+
+    def _remember(self, texts: Iterable[str]) -> None:
+        """Make the bags that are missing, all at once."""
+        if len(self._bags) > _REMEMBERED:
+            self._bags = {}
+        new = [text for text in dict.fromkeys(texts) if text not in self._bags]
+        sentences = [words(text) for text in new]
+        parts, hashes, counts = _ngrams(sentences)
+        weights = self._frequencies.idf(hashes) * counts
+        orders = np.array([min(ORDERS, len(sentence)) for sentence in sentences])
+        squares = np.bincount(parts, weights**2)[parts] * orders[parts // ORDERS]
+        weights = (weights / np.sqrt(squares)).astype(np.float32)
+        ends = np.searchsorted(parts, np.arange(len(new) + 1) * ORDERS).tolist()
+        for text, sentence, (start, end) in zip(new, sentences, pairwise(ends), strict=True):
+            self._bags[text] = _Bag(hashes[start:end], weights[start:end], len(sentence))
 
 
-def _ngrams(tokens: Sequence[str]) -> Iterable[Counter[int]]:
-    for size in range(1, ORDERS + 1):
-        spans = (" ".join(tokens[at : at + size]) for at in range(len(tokens) - size + 1))
-        yield Counter(zlib.crc32(span.encode(errors="replace")) for span in spans)
+def _ngrams(sentences: Sequence[Sequence[str]]) -> tuple[Numbers, Hashes, Numbers]:
+    """Return each distinct n-gram's part (sentence * ORDERS + n - 1), its CRC-32 and its count."""
+    found: list[int] = []
+    sizes = []
+    for sentence in sentences:
+        spaced = [f" {word}".encode(errors="replace") for word in sentence]
+        grams = [zlib.crc32(word[1:]) for word in spaced]
+        for size in range(1, ORDERS + 1):
+            found += grams
+            sizes.append(len(grams))
+            grams = list(map(zlib.crc32, spaced[size:], grams))  # Each goes on by one word.
+    keys = np.arange(len(sizes)).repeat(sizes) << 32 | np.array(found, np.int64)
+    distinct, counts = np.unique(keys, return_counts=True)
+    return distinct >> 32, distinct.astype(np.uint32), counts

@@ -1,9 +1,8 @@
 """How the sentences near an image use words, against which generated text is checked."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from ..language.fluency import SMALL_WORDS
 from ..language.words import words
@@ -14,8 +13,8 @@ _NEAREST_FOR_REPEATS = 32
 class Usage:
     def __init__(self, texts: Sequence[str]) -> None:
         sentences = [_words(text) for text in texts]
-        self.words = {word for sentence in sentences for word in sentence}
-        self.pairs = {pair for sentence in sentences for pair in pairwise(sentence)}
+        self.words = set(chain.from_iterable(sentences))
+        self.pairs = set(chain.from_iterable(map(pairwise, sentences)))
         self._repeated = {word for s in sentences[:_NEAREST_FOR_REPEATS] for word in _repeats(s)}
 
     def novel_pairs(self, text: str) -> int:
@@ -33,4 +32,4 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def _repeats(sentence: Sequence[str]) -> set[str]:
-    return {word for word, count in Counter(sentence).items() if count > 1} - SMALL_WORDS
+    return {word for word in set(sentence) - SMALL_WORDS if sentence.count(word) > 1}

@@ -17,8 +17,9 @@ import torch
 import typer
 from torch.nn.functional import normalize
 
-from cutline.captioners.meacap.decoder import Decoder, DecoderStepper
+from cutline.captioners.meacap.decoder import Decoder
 from cutline.captioners.meacap.guards import FluencyGuard
+from cutline.captioners.meacap.stepper import DecoderStepper
 from cutline.captioners.search import sample
 from cutline.formats.corpora import read_corpus
 from cutline.language.fluency import is_disfluent

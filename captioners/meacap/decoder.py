@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, linear
 
-from ...language.subwords import BEGIN, END, PAD, Subwords
+from ...language.subwords import END, PAD, Subwords
 from ...storage.weights import read_weights, save_weights
 
 PREFIX = 4
@@ -52,17 +52,24 @@ class Block(nn.Module):
         nn.init.zeros_(self.attention_out.weight)
         nn.init.zeros_(self.feed_out.weight)
 
-    def forward(self, x: Tensor, bias: Tensor, cache: Cache | None = None) -> tuple[Tensor, Cache]:
-        """x [n, length, width] attends to `cache` and itself, except where `bias` is -inf."""
-        heads = self.attention_in(self.attention_norm(x)).unflatten(2, (3, -1, _HEAD_WIDTH))
-        query, key, value = heads.permute(2, 0, 3, 1, 4)
-        if cache is not None:
-            key, value = torch.cat([cache[0], key], dim=2), torch.cat([cache[1], value], dim=2)
+    def forward(self, x: Tensor, bias: Tensor) -> tuple[Tensor, Cache]:
+        """x [n, length, width] attends to itself, except where `bias` is -inf."""
+        query, key, value = self.heads(x).permute(2, 0, 3, 1, 4)
         # Written out, as torch's fused attention is several times slower in bfloat16 on a CPU.
         scores = query @ key.mT * _HEAD_WIDTH**-0.5
         mixed = (scores + bias.to(scores.dtype)).softmax(dim=3) @ value
-        x = x + self.attention_out(mixed.transpose(1, 2).flatten(2))
-        return x + self.dropout(self.feed_out(self.feed_in(self.feed_norm(x)).relu())), (key, value)
+        return self.finish(x, mixed.transpose(1, 2)), (key, value)
+
+    def heads(self, x: Tensor) -> Tensor:
+        """Map [..., width] to queries, keys and values [..., 3, heads, head width]."""
+        heads: Tensor = self.attention_in(self.attention_norm(x))
+        return heads.unflatten(-1, (3, -1, _HEAD_WIDTH))
+
+    def finish(self, x: Tensor, mixed: Tensor) -> Tensor:
+        """Add what attention found [..., heads, head width] to x, then the feed-forward layer."""
+        x = x + self.attention_out(mixed.flatten(-2))
+        fed: Tensor = self.dropout(self.feed_out(self.feed_in(self.feed_norm(x)).relu_()))
+        return x + fed
 
 
 class Decoder(nn.Module):
@@ -150,43 +157,6 @@ class Decoder(nn.Module):
         model = cls(shape, dropout)
         model.load_state_dict(read_weights(folder))
         return model.eval()
-
-
-class DecoderStepper:
-    """Decodes one token at a time, with a key-value cache."""
-
-    def __init__(self, model: Decoder, vectors: Tensor, prompts: Sequence[Sequence[int]]) -> None:
-        self._model = model
-        self._vectors = vectors
-        self._prompts = prompts
-
-    def start(self) -> Tensor:
-        device = self._vectors.device
-        tokens = pad([[*prompt, BEGIN] for prompt in self._prompts], device)
-        lengths = torch.tensor([len(prompt) for prompt in self._prompts], device=device)
-        states, self._caches = self._model.read(self._vectors, tokens, lengths)
-        self._prompt, self._keys = tokens, self._model.copy_keys(states, tokens)
-        padding = torch.where(tokens == PAD, -torch.inf, 0.0)
-        self._bias = torch.cat([padding.new_zeros((len(tokens), PREFIX)), padding], dim=1)
-        self._position = MAX_PROMPT
-        return self._log_probabilities(states[torch.arange(len(tokens)), lengths][:, None])
-
-    def advance(self, rows: Tensor, tokens: Tensor) -> Tensor:
-        self._position += 1
-        self._prompt, self._keys = self._prompt[rows], self._keys[rows]
-        self._bias = torch.cat([self._bias[rows], self._bias[rows, :1]], dim=1)
-        x = self._model.embed(tokens[:, None], tokens.new_tensor([self._position]))
-        for layer, block in enumerate(self._model.blocks):
-            key, value = self._caches[layer]
-            x, self._caches[layer] = block(x, self._bias[:, None, None], (key[rows], value[rows]))
-        return self._log_probabilities(self._model.norm(x))
-
-    def _log_probabilities(self, states: Tensor) -> Tensor:
-        chosen = linear(states[:, 0], self._model.tokens.weight)
-        copied = self._model.copy_logits(states, self._keys, self._prompt)[:, 0]
-        shares = torch.cat([chosen, copied], dim=1).softmax(dim=1)
-        size = chosen.shape[1]
-        return shares[:, :size].scatter_add(1, self._prompt, shares[:, size:]).log()
 
 
 def encode_prompt(subwords: Subwords, concepts: Sequence[Sequence[str]]) -> list[int]:

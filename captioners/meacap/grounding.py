@@ -48,17 +48,23 @@ class Grounding:
         neighbours = self.memory.retrieve_quotable(images, self._count)
         return list(map(Grounds, images, neighbours, self._finder.find(images, neighbours)))
 
-    def finish(self, text: str, grounds: Grounds, alternatives: Sequence[Scored] = ()) -> Caption:
-        """Write a sentence out as a caption, with its confidence and evidence."""
-        neighbours, concepts = grounds.neighbours, grounds.concepts
-        evidence = Evidence(
-            neighbours.evidence(self.retrieved),
-            concepts.triplets,
-            concepts.phrases,
-            tuple(alternatives[:_ALTERNATIVES]),
-        )
-        written = as_caption(restore_case(text, neighbours.texts))
-        return Caption(written, self.agreement.confidence(text, neighbours), evidence)
+    def finish(
+        self, rankings: Sequence[Sequence[Scored]], grounds: Sequence[Grounds]
+    ) -> list[Caption]:
+        """Write each image's first sentence out as a caption, with its confidence and evidence."""
+        texts = [ranking[0].text for ranking in rankings]
+        confidences = self.agreement.confidences(texts, [one.neighbours for one in grounds])
+        captions = []
+        for (best, *others), one, confidence in zip(rankings, grounds, confidences, strict=True):
+            evidence = Evidence(
+                one.neighbours.evidence(self.retrieved),
+                one.concepts.triplets,
+                one.concepts.phrases,
+                tuple(others[:_ALTERNATIVES]),
+            )
+            written = as_caption(restore_case(best.text, one.neighbours.texts))
+            captions.append(Caption(written, confidence, evidence))
+        return captions
 
     def looks(self, texts: Sequence[str]) -> Vectors:
         """Embed with the image-text encoder, which is loaded only if this is called."""

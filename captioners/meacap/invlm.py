@@ -20,9 +20,10 @@ from ...memory.usage import Usage
 from ..base import Caption, ImageBatch, Scored
 from ..plan import Plan
 from ..search import beam_search
-from .decoder import Decoder, DecoderStepper, encode_prompt
+from .decoder import Decoder, encode_prompt
 from .grounding import Grounding, Grounds
 from .guards import FluencyGuard
+from .stepper import DecoderStepper
 
 
 class Inverter(Protocol):
@@ -106,14 +107,17 @@ class InvLM:
 
     def caption(self, batch: ImageBatch) -> list[Caption]:
         grounds = self._grounding.ground(batch.vectors)
-        captions = []
-        for one, found in zip(grounds, self._inverter.propose(grounds, self._beams), strict=True):
-            fluent = [s for s in found if not (is_disfluent(s.text) or is_unfinished(s.text))]
-            best, *others = self._rank(fluent, one) or [Scored(quotable(one.neighbours)[0], 0)]
-            captions.append(self._grounding.finish(best.text, one, others))
-        return captions
+        fluent = [
+            [s for s in found if not (is_disfluent(s.text) or is_unfinished(s.text))]
+            for found in self._inverter.propose(grounds, self._beams)
+        ]
+        rankings = [
+            ranking or [Scored(quotable(one.neighbours)[0], 0)]
+            for ranking, one in zip(self._rank(fluent, grounds), grounds, strict=True)
+        ]
+        return self._grounding.finish(rankings, grounds)
 
-    def _rank(self, proposals: list[Scored], grounds: Grounds) -> list[Scored]:
+    def _rank(self, proposals: list[list[Scored]], grounds: list[Grounds]) -> list[list[Scored]]:
         return proposals
 
 

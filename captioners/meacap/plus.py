@@ -1,6 +1,7 @@
 """`meacap-plus`: InvLM's n-best list, chosen from by consensus with the memory."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...language.fluency import is_disfluent
 from ...language.words import MAX_WORDS, words
@@ -12,21 +13,28 @@ from .invlm import InvLM
 
 
 class Plus(InvLM):
-    def _rank(self, proposals: list[Scored], grounds: Grounds) -> list[Scored]:
-        """The nearest written sentences compete too, and win where they agree better."""
+    def _rank(self, proposals: list[list[Scored]], grounds: list[Grounds]) -> list[list[Scored]]:
+        texts, trusts = zip(*map(self._candidates, proposals, grounds), strict=True)
+        agreements = self._grounding.agreement.scores(texts, [one.neighbours for one in grounds])
+        return [
+            ranked(found, (trust * agreement).tolist())
+            for found, trust, agreement in zip(texts, trusts, agreements, strict=True)
+        ]
+
+    def _candidates(
+        self, proposals: list[Scored], grounds: Grounds
+    ) -> tuple[list[str], NDArray[np.float64]]:
+        """The nearest written sentences compete too. Returns the texts, and the trust in each."""
         settings = self._settings.plus
         nearest = quotable(grounds.neighbours)[: settings.retrieved]
         texts = [s.text for s in proposals] + [text for text in nearest if _is_caption(text)]
-        if not texts:
-            return []
         likelihoods = np.array([proposal.score for proposal in proposals])
         novel = np.array([grounds.neighbours.usage.novel_pairs(p.text) for p in proposals])
         trust = np.full(len(texts), settings.retrieved_trust)
         trust[: len(proposals)] = np.exp(
             settings.likelihood * (likelihoods - likelihoods[:1]) - settings.novelty * novel
         )
-        agreement = self._grounding.agreement.scores(texts, grounds.neighbours)
-        return ranked(texts, (trust * agreement).tolist())
+        return texts, trust
 
 
 def _is_caption(text: str) -> bool:

@@ -9,7 +9,7 @@ from ...language.fluency import is_disfluent
 from ...language.subwords import Subwords
 from ...language.words import words
 from ...memory.agreement import quotable
-from ..base import Caption, ImageBatch
+from ..base import Caption, ImageBatch, Scored
 from ..plan import Plan
 from .cbart import Cbart
 from .fusion import Fusion, Target
@@ -42,10 +42,8 @@ class Filling:
         grounds = self._grounding.ground(batch.vectors)
         concepts = [one.concepts.phrases for one in grounds]
         sentences = self._writer.write(self._prefix, concepts, self._fusion.targets(grounds))
-        return [
-            self._grounding.finish(self._or_retrieved(sentence, one), one)
-            for sentence, one in zip(sentences, grounds, strict=True)
-        ]
+        texts = map(self._or_retrieved, sentences, grounds)
+        return self._grounding.finish([[Scored(text, 0)] for text in texts], grounds)
 
     def _or_retrieved(self, sentence: str, grounds: Grounds) -> str:
         """The nearest sentence stands in when there was nothing to grow, or it grew badly."""

@@ -3,8 +3,9 @@ import torch
 from scenes import SENTENCES
 
 from cutline.captioners.base import ImageBatch
-from cutline.captioners.meacap.decoder import Decoder, DecoderShape, DecoderStepper, pad
+from cutline.captioners.meacap.decoder import Decoder, DecoderShape, pad
 from cutline.captioners.meacap.guards import FluencyGuard
+from cutline.captioners.meacap.stepper import DecoderStepper
 from cutline.language.subwords import BEGIN, END, Subwords
 from cutline.language.words import pieces
 
@@ -67,3 +68,23 @@ def test_the_guard_lets_rare_words_share_their_pieces():
     for at, token in enumerate(ids):
         history = torch.tensor([ids[:at]], dtype=torch.long)
         assert guard(history, torch.zeros(1, subwords.size))[0, token] == 0
+
+
+@torch.inference_mode()
+def test_beams_that_share_a_cache_get_the_probabilities_that_each_would_alone():
+    torch.manual_seed(0)
+    model = Decoder(DecoderShape(vocabulary=30, vector_width=8, width=64, layers=2)).eval()
+    for parameter in model.parameters():
+        parameter.normal_(std=0.2)
+    vectors, prompts = torch.randn(3, 8), [[7, 8, END], [], [5, END]]
+    stepper, beams = DecoderStepper(model, vectors, prompts), [(0, []), (1, []), (2, [])]
+    stepper.start()
+    for rows in ([0, 0, 0, 1, 2, 2], [2, 0, 0, 0, 5, 4], [3, 1, 4, 4, 5], [1, 0]):
+        tokens = torch.randint(4, 30, (len(rows),))
+        together = stepper.advance(torch.tensor(rows), tokens)
+        beams = [(beams[r][0], [*beams[r][1], t]) for r, t in zip(rows, tokens, strict=True)]
+        for (image, said), found in zip(beams, together, strict=True):
+            alone = DecoderStepper(model, vectors[image : image + 1], [prompts[image]])
+            alone.start()
+            *_, last = (alone.advance(torch.tensor([0]), token[None]) for token in said)
+            torch.testing.assert_close(found, last[0], atol=1e-4, rtol=0)
