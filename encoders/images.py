@@ -1,5 +1,6 @@
 """Embeds pictures with SigLIP's or CLIP's image tower, or with a ResNet."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from .. import starter
 from .hub import quiet_loading
@@ -21,6 +22,15 @@ _CPU_STEP = 4
 _GPU_STEP = 128
 
 
+class SigmoidGelu(nn.Module):
+    """The tanh form of GELU, as x * sigmoid(2u): torch's tanh takes a tenth of the tower's time."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        scale = 2 * math.sqrt(2 / math.pi)
+        inner = torch.addcmul(x.new_tensor(scale), x, x, value=0.044715 * scale)
+        return inner.mul_(x).sigmoid_().mul_(x)
+
+
 @lru_cache(maxsize=2)
 def load_pretrained(spec: EncoderSpec) -> Any:
     """Load an encoder's weights, once for both of its towers."""
@@ -28,6 +38,10 @@ def load_pretrained(spec: EncoderSpec) -> Any:
 
     quiet_loading()
     model = AutoModel.from_pretrained(spec.folder, dtype=getattr(torch, spec.dtype))
+    if (spec.family, spec.device, spec.dtype) == ("siglip", "cpu", "float32"):
+        for module in list(model.modules()):
+            if type(getattr(module, "activation_fn", None)).__name__ == "GELUTanh":
+                module.activation_fn = SigmoidGelu()
     return model.to(spec.device).eval()
 
 

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -80,9 +81,10 @@ class _Lister:
         elif not _LITTER.fullmatch(source.root.rpartition("/")[2]):
             self.add_local(unlabel(source.root))
 
-    def add_local(self, path: str) -> None:
+    def add_local(self, path: str, name: str = "", folder: int | None = None) -> None:
+        """Given its `name` in an open `folder`, the system need not follow the whole path."""
         try:
-            status = os.stat(path)  # noqa: PTH116  A Path for each of millions is slow.
+            status = os.stat(name or path, dir_fd=folder)
         except (OSError, ValueError) as error:
             self.listing.unreadable[label(path)] = f"cannot be read: {cause_of(error)}"
             return
@@ -105,23 +107,36 @@ class _Lister:
                     continue
                 seen.add(identity)
                 with os.scandir(folder) as found:
-                    entries = sorted(found, key=lambda entry: entry.name)
+                    entries = sorted(found, key=attrgetter("name"))
+                opened = os.open(folder, os.O_RDONLY)
             except OSError as error:
                 self.listing.unreadable[label(folder)] = f"cannot be listed: {cause_of(error)}"
                 continue
-            inner = []
-            for entry in entries:
-                if _LITTER.fullmatch(entry.name):
-                    continue
-                if depth < len(fixed) and not fnmatchcase(entry.name, fixed[depth]):
-                    continue
-                if entry.is_symlink() and os.path.isdir(entry.path):  # noqa: PTH112
-                    queue.append((entry.path, depth + 1))
-                elif entry.is_dir(follow_symlinks=False):
-                    inner.append((entry.path, depth + 1))
-                elif not parts or source.covers(label(entry.path)):
-                    self.add_local(entry.path)
-            queue.extendleft(reversed(inner))
+            if depth < len(fixed):
+                entries = [entry for entry in entries if fnmatchcase(entry.name, fixed[depth])]
+            try:
+                inner, links = self._add_entries(source, entries, opened)
+            finally:
+                os.close(opened)
+            queue.extendleft((path, depth + 1) for path in reversed(inner))
+            queue.extend((path, depth + 1) for path in links)
+
+    def _add_entries(
+        self, source: Source, entries: Iterable[os.DirEntry[str]], folder: int
+    ) -> tuple[list[str], list[str]]:
+        """Add a folder's files. Return its folders, and its links to folders."""
+        inner, links = [], []
+        for entry in entries:
+            name, path = entry.name, entry.path
+            if _LITTER.fullmatch(name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                inner.append(path)
+            elif entry.is_symlink() and os.path.isdir(path):  # noqa: PTH112
+                links.append(path)
+            elif not source.pattern or source.covers(label(path)):
+                self.add_local(path, name, folder)
+        return inner, links
 
     def _add_remote(self, source: Source) -> None:
         system, path = file_system(unlabel(source.root))

@@ -15,9 +15,8 @@ from typing import IO, Any
 
 from ..errors import UsageError
 
-_CONTAINER = r"\.(?:zip|tar|tgz|tar\.gz|tar\.bz2|tar\.xz)"
-_IS_CONTAINER = re.compile(_CONTAINER + r"\Z", re.IGNORECASE)
-_BOUNDARY = re.compile(f"({_CONTAINER})!(?=/|\\Z)", re.IGNORECASE)
+_CONTAINERS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_BOUNDARY = re.compile(f"({'|'.join(map(re.escape, _CONTAINERS))})!(?=/|\\Z)", re.IGNORECASE)
 _UNSAFE = re.compile("[\ufffd\udc80-\udcff]")
 _ESCAPE = re.compile("\ufffd([0-9A-F]{2})".encode())
 _URL = re.compile(r"[a-z][a-z0-9+]+://")
@@ -49,7 +48,7 @@ def is_url(location: str) -> bool:
 
 def is_container(location: str) -> bool:
     """By name, since many documents are zip files too."""
-    return bool(_IS_CONTAINER.search(location, max(0, len(location) - 8)))
+    return location[-8:].lower().endswith(_CONTAINERS)
 
 
 def split_member(location: str) -> tuple[str, str | None]:

@@ -80,4 +80,6 @@ RESULTS = Table(
         ]
     ),
     ("recipe", "sha256"),
+    # Finding one image among millions is many times quicker by a number than by its hash.
+    derived="coalesce(try_cast('0x' || left(sha256, 15) AS BIGINT), 0) AS sha_prefix",
 )

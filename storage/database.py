@@ -108,7 +108,7 @@ def _discard(workspace: Workspace) -> None:
 def _layout() -> str:
     """A hash of every table's and view's definition. The copy is made afresh when it changes."""
     tables = [
-        (t.name, str(t.schema), t.key, t.bundled and file_sha256(t.bundled))
+        (t.name, str(t.schema), t.key, t.derived, t.bundled and file_sha256(t.bundled))
         for t in declared_tables()
     ]
     return digest([tables, declared_views()])
@@ -190,7 +190,9 @@ def _insert(connection: Connection, table: Table, shards: _Shards) -> None:
             size += batch[name].nbytes
         if batch and (size > _LOAD_BYTES or number == len(shards)):
             connection.register("batch", pa.concat_tables(batch.values()))
-            connection.execute(f"INSERT INTO raw.{table.name} FROM batch")
+            connection.execute(
+                f"INSERT INTO raw.{table.name} SELECT {table.raw_columns} FROM batch"
+            )
             connection.execute("INSERT INTO raw.shards FROM unnest(?)", [list(batch)])
             batch, size = {}, 0
 
@@ -211,14 +213,15 @@ def _define(connection: Connection, shards: _Shards | None) -> None:
             source = (
                 f"read_parquet([{', '.join(paths)}], filename='shard', hive_partitioning=false)"
             )
-            connection.execute(f"CREATE VIEW {raw} AS FROM {source}")
+            connection.execute(f"CREATE VIEW {raw} AS SELECT {table.raw_columns} FROM {source}")
         else:
             connection.register("first_rows", _bundled_rows(table))
-            connection.execute(f"CREATE TABLE {raw} AS SELECT *, '' AS shard FROM first_rows")
+            rows = "(SELECT *, '' AS shard FROM first_rows)"
+            connection.execute(f"CREATE TABLE {raw} AS SELECT {table.raw_columns} FROM {rows}")
             connection.unregister("first_rows")
-        key = ", ".join(f'"{column}"' for column in table.key)
+        key, own = (", ".join(f'"{c}"' for c in part) for part in (table.key, table.schema.names))
         connection.execute(
-            f"CREATE VIEW stored.{table.name} AS SELECT * EXCLUDE shard FROM {raw} "
+            f"CREATE VIEW stored.{table.name} AS SELECT {own} FROM {raw} "
             f"QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY shard) = 1"
         )
     for views in declared_views():

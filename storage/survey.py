@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from os.path import commonprefix
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..formats.listing import KnownMembers, Listing
 from ..formats.locations import split_member
@@ -20,49 +23,6 @@ from .tables import TIME
 from .workspace import Workspace
 
 _CHANGES = pa.schema([(n, pa.string()) for n in ("path", "state", "stamp", "sha256", "reason")])
-
-# For each path, the last word from anyone, from this scope, and from any archive.
-# A failure that has a hash is a captioner's. It stands only for that recipe, and not in benchmarks.
-_COMPARISON = """
-WITH known AS (
-    SELECT path,
-        arg_max((state, stamp, sha256, reason), seen_at) FILTER (state <> 'unlisted') AS latest,
-        arg_max((state, stamp, sha256, reason), seen_at) FILTER (scope = $scope) AS own,
-        arg_max((state, stamp, sha256, reason), seen_at)
-            FILTER ($archive AND archive AND state <> 'unlisted') AS shown
-    FROM raw.sightings GROUP BY path
-),
-joined AS (
-    SELECT path, l.position, l.stamp, own, shown, l.state IS NOT NULL AS noted,
-        CASE WHEN noted THEN (l.state, l.stamp, NULL, l.reason)
-            WHEN latest[2] = l.stamp AND latest[1] = 'failed' AND latest[3] IS NOT NULL
-                AND NOT ($archive AND contains(latest[4], $recipe))
-                THEN ('image', l.stamp, latest[3], NULL)
-            WHEN latest[2] = l.stamp OR (latest[1] = 'failed' AND latest[2] = '') THEN latest
-        END AS cached
-    FROM listing l FULL JOIN known USING (path)
-)
-SELECT path, stamp, cached[1] AS state, cached[2] AS cached_stamp, cached[3] AS sha256,
-    cached[4] AS reason, position IS NOT NULL AS listed, noted,
-    coalesce(own[1] NOT IN ('deleted', 'unlisted'), false) AS in_scope,
-    shown[1] AS shown_state, shown[2] AS shown_stamp,
-    listed AND cached IS NOT NULL AND (
-        own IS DISTINCT FROM cached OR ($archive AND shown IS DISTINCT FROM cached)
-    ) AS restate,
-    coalesce(restate AND cached[1] = 'failed' AND shown IS DISTINCT FROM cached, false) AS news,
-    listed AND NOT noted AND CASE
-        WHEN cached IS NULL THEN true
-        WHEN cached[1] = 'failed' THEN $retry OR cached[2] = ''
-        WHEN cached[1] = 'image' THEN ($embeds AND cached[3] NOT IN (FROM embedded)) OR (
-            $recipe <> ''
-            AND cached[3] NOT IN (SELECT sha256 FROM raw.results WHERE recipe = $recipe)
-        )
-        ELSE false
-    END AS pending
-FROM joined
-WHERE listed OR in_scope OR (shown[1] <> 'deleted' AND starts_with(path, $within))
-ORDER BY position
-"""
 
 
 @dataclass(frozen=True)
@@ -131,33 +91,44 @@ def survey(
 
     Raises if a folder of `large_folder` photos has been emptied; None accepts any loss.
     """
-    hashes = [pa.schema([("sha256", pa.string())]).empty_table()]
-    hashes += vectors.scan(["sha256"]) if vectors else ()
+    listed, field = _as_table(listing), pc.field
+    same = query(workspace, _sql("unchanged"), {"scope": scope.key}, listing=listed)
+    # While shards are being merged, a sighting can be there twice.
+    same = same.take(np.unique(same["position"].to_numpy(), return_index=True)[1])
+    is_same = np.zeros(len(listed), bool)
+    is_same[same["position"].to_numpy()] = True
+    for name in ("path", "stamp"):
+        same = same.append_column(name, listed[name].filter(is_same))
     roots = [source.root for source in listing.sources]
     parameters = {
         "scope": scope.key,
         "archive": scope.archive,
         "recipe": recipe,
-        "embeds": vectors is not None,
         "retry": retry_failed,
         "within": commonprefix(roots) if roots else None,  # noqa: RUF071  Only a coarse filter.
     }
-    tables = {"listing": _as_table(listing), "embedded": pa.concat_tables(hashes)}
-    rows = query(workspace, _COMPARISON, parameters, **tables)
+    rows = query(
+        workspace, _sql("changed"), parameters, listing=listed.filter(~is_same), unchanged=same
+    )
+    rows = rows.sort_by("position")
 
-    field = pc.field
     absent = rows.filter(~field("listed") | (field("noted") & (field("shown_state") == "image")))
     departures = [
         Departure(*row.values())
         for row in absent.select(["path", "in_scope", "shown_state", "shown_stamp"]).to_pylist()
     ]
-    present = rows.filter(field("listed") & ~field("noted")).select(["path", "stamp", "state"])
+    others = rows.filter(field("listed")).select([*same.column_names, "reason", "noted", "unread"])
+    found = pa.concat_tables([same, others], promote_options="permissive")
+    columns = ["path", "stamp", "state"]
+    present = pa.concat_tables(
+        [same.select(columns), others.filter(~field("noted")).select(columns)]
+    )
     gone = settle_departures(departures, listing, present, large_folder if scope.archive else None)
 
-    settled = rows.filter(field("listed") & ~field("pending"))
-    states = Counter(
-        {c["values"]: c["counts"] for c in settled["state"].value_counts().to_pylist()}
-    )
+    is_pending = np.isin(found["position"].to_numpy(), _lacking(workspace, found, recipe, vectors))
+    is_pending |= pc.fill_null(found["unread"], False).to_numpy()
+    settled = found["state"].filter(~is_pending).value_counts().to_pylist()
+    states = Counter({entry["values"]: entry["counts"] for entry in settled})
     counts = Counter(
         images_reused=states["image"],
         images_failed=states["failed"],
@@ -171,8 +142,28 @@ def survey(
         restated.rename_columns(_CHANGES.names).cast(_CHANGES),
         changes_table([(departure.path, state, "", None, None) for departure, state in gone]),
     ]
-    pending = rows.filter(field("pending")).select(["path", "stamp", "sha256", "reason"])
-    return Survey(pending, pa.concat_tables(changes), counts)
+    pending = found.filter(is_pending).sort_by("position")
+    return Survey(
+        pending.select(["path", "stamp", "sha256", "reason"]), pa.concat_tables(changes), counts
+    )
+
+
+def _lacking(
+    workspace: Workspace, found: pa.Table, recipe: str, vectors: ShardStore | None
+) -> NDArray[np.int64]:
+    """Return the positions of known images that have no vector, or no caption."""
+    hashes = [pa.schema([("sha256", pa.string())]).empty_table()]
+    hashes += vectors.scan(["sha256"]) if vectors else ()
+    wanted = found.select(["position", "state", "sha256"])
+    parameters = {"recipe": recipe, "embeds": vectors is not None}
+    rows = query(
+        workspace, _sql("lacking"), parameters, wanted=wanted, embedded=pa.concat_tables(hashes)
+    )
+    return np.asarray(rows["position"].to_numpy())
+
+
+def _sql(name: str) -> str:
+    return (Path(__file__).parent / "survey_queries" / f"{name}.sql").read_text(encoding="utf-8")
 
 
 def known_members(workspace: Workspace) -> KnownMembers:
@@ -219,4 +210,4 @@ def _as_table(listing: Listing) -> pa.Table:
         }
     )
     table = pa.concat_tables([files, changes_table(noted)], promote_options="default")
-    return table.append_column("position", pa.array(range(len(table)), pa.int64()))
+    return table.append_column("position", pa.array(np.arange(len(table))))

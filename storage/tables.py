@@ -25,6 +25,12 @@ class Table:
     key: tuple[str, ...]
     bundled: Path | None = None
     """A CSV file in the package, for a table whose rows are the same in every workspace."""
+    derived: str = ""
+    """Further columns of `raw.NAME`, in SQL, which are computed and not stored in the shards."""
+
+    @property
+    def raw_columns(self) -> str:
+        return f"*, {self.derived}" if self.derived else "*"
 
     def store(self, workspace: Workspace, part: str = "") -> ShardStore:
         """Return the table's shards, or those of one part that is often read alone."""

@@ -16,7 +16,7 @@ class Float32Muon(optim.Muon):
     """torch's Muon always works in bfloat16, which takes seconds a step where it is emulated."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             rate, kept = group["lr"], group["momentum"]
             for matrix in (p for p in group["params"] if p.grad is not None):

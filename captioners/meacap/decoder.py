@@ -62,14 +62,12 @@ class Block(nn.Module):
 
     def heads(self, x: Tensor) -> Tensor:
         """Map [..., width] to queries, keys and values [..., 3, heads, head width]."""
-        heads: Tensor = self.attention_in(self.attention_norm(x))
-        return heads.unflatten(-1, (3, -1, _HEAD_WIDTH))
+        return torch.unflatten(self.attention_in(self.attention_norm(x)), -1, (3, -1, _HEAD_WIDTH))
 
     def finish(self, x: Tensor, mixed: Tensor) -> Tensor:
         """Add what attention found [..., heads, head width] to x, then the feed-forward layer."""
         x = x + self.attention_out(mixed.flatten(-2))
-        fed: Tensor = self.dropout(self.feed_out(self.feed_in(self.feed_norm(x)).relu_()))
-        return x + fed
+        return torch.add(x, self.dropout(self.feed_out(self.feed_in(self.feed_norm(x)).relu_())))
 
 
 class Decoder(nn.Module):

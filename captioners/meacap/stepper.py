@@ -5,6 +5,7 @@ fed. A beam is only a mask over it, so reordering beams moves masks, not keys an
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -12,12 +13,13 @@ from torch.nn.functional import linear, scaled_dot_product_attention
 from torch.nn.functional import pad as widen
 
 from ...language.subwords import BEGIN, PAD
-from .decoder import MAX_PROMPT, PREFIX, Decoder, pad
+from .decoder import MAX_PROMPT, PREFIX, Block, Decoder, pad
 
 
 class DecoderStepper:
     def __init__(self, model: Decoder, vectors: Tensor, prompts: Sequence[Sequence[int]]) -> None:
         self._model = model
+        self._blocks = cast(Sequence[Block], model.blocks)
         self._vectors = vectors
         self._prompts = prompts
 
@@ -49,7 +51,7 @@ class DecoderStepper:
         if end > self._caches[0].shape[3]:
             self._caches = [widen(cache, (0, 0, 0, 2 * end)) for cache in self._caches]
         x = self._model.embed(tokens, tokens.new_tensor([self._position]))
-        for block, cache in zip(self._model.blocks, self._caches, strict=True):
+        for block, cache in zip(self._blocks, self._caches, strict=True):
             heads = self._by_image(block.heads(x)).permute(2, 0, 3, 1, 4)
             cache[..., first:end, :] = heads[1:]
             key, value = cache[..., :end, :]

@@ -15,32 +15,56 @@ QUALIFY row_number() OVER (PARTITION BY path ORDER BY seen_at DESC) = 1;
 CREATE OR REPLACE VIEW failures AS
 SELECT path, reason, run_id, seen_at AS failed_at FROM files WHERE state = 'failed';
 
+-- Whether a row of raw.results is this image's. With `=`, DuckDB would compare the text first.
+CREATE OR REPLACE MACRO raw.is_image(result_prefix, result_sha256, sha256) AS
+result_prefix = coalesce(try_cast('0x' || left(sha256, 15) AS BIGINT), 0)
+    AND starts_with(result_sha256, sha256);
+
+-- How long each sighting held. Here and below, rows are grouped or partitioned by more columns
+-- than tell them apart, so that a filter on any of those reaches the tables.
+CREATE OR REPLACE VIEW raw.spans AS
+SELECT s.scope, s.path, s.seen_at, s.state, s.sha256, s.reason, min(t.seen_at) AS replaced_at
+FROM raw.sightings s
+LEFT JOIN raw.sightings t ON t.scope = s.scope AND t.path = s.path AND t.seen_at > s.seen_at
+WHERE s.state IN ('image', 'failed', 'skipped')
+GROUP BY ALL;
+
+CREATE OR REPLACE MACRO raw.held_at(seen_at, replaced_at, finished_at) AS
+seen_at <= coalesce(finished_at, 'infinity')
+    AND (replaced_at IS NULL OR replaced_at > coalesce(finished_at, 'infinity'));
+
 -- A run's files are those of its scope, as the log stood when the run ended.
 CREATE OR REPLACE VIEW run_files AS
-WITH spans AS (
-    SELECT *, lead(seen_at) OVER (PARTITION BY scope, path ORDER BY seen_at) AS replaced_at
-    FROM raw.sightings
-)
 SELECT r.run_id, s.path, s.state, s.sha256, s.reason
-FROM runs r JOIN spans s USING (scope)
-WHERE s.state IN ('image', 'failed', 'skipped')
-    AND s.seen_at <= coalesce(r.finished_at, 'infinity')
-    AND (s.replaced_at IS NULL OR s.replaced_at > coalesce(r.finished_at, 'infinity'));
+FROM runs r JOIN raw.spans s USING (scope)
+WHERE raw.held_at(s.seen_at, s.replaced_at, r.finished_at);
 
 CREATE OR REPLACE VIEW run_captions AS
 SELECT r.run_id, r.kind, r.dataset, f.path, f.sha256, r.captioner, r.memory, r.model, r.recipe,
     c.caption, c.confidence, c.seconds
 FROM runs r
 JOIN run_files f USING (run_id)
-JOIN stored.results c ON c.recipe = r.recipe AND c.sha256 = f.sha256;
+JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
+QUALIFY row_number() OVER (
+    PARTITION BY r.run_id, r.kind, r.dataset, f.path, f.sha256, r.captioner ORDER BY c.shard
+) = 1;
 
+-- Of an image's copies, the first path in each run stands for it.
 CREATE OR REPLACE VIEW evidence AS
-WITH images AS (SELECT run_id, sha256, min(path) AS path FROM run_files GROUP BY ALL)
-SELECT r.run_id, i.path, i.sha256, r.captioner, c.caption, c.confidence,
+WITH firsts AS (
+    SELECT scope, sha256, seen_at, replaced_at, min(path) AS path FROM raw.spans GROUP BY ALL
+)
+SELECT r.run_id, f.path, f.sha256, r.captioner, c.caption, c.confidence,
     c.retrieved, c.triplets, c.concepts, c.alternatives
-FROM runs r
-JOIN images i USING (run_id)
-JOIN stored.results c ON c.recipe = r.recipe AND c.sha256 = i.sha256;
+FROM raw.spans f
+JOIN firsts g ON g.scope = f.scope AND g.sha256 = f.sha256
+JOIN runs r ON r.scope = f.scope
+JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
+WHERE raw.held_at(f.seen_at, f.replaced_at, r.finished_at)
+    AND raw.held_at(g.seen_at, g.replaced_at, r.finished_at)
+QUALIFY g.path = f.path AND row_number() OVER (
+    PARTITION BY r.run_id, f.path, f.sha256, r.captioner ORDER BY g.path, c.shard
+) = 1;
 
 -- Only the last run of each recipe on each scope is joined, however many nights have passed.
 CREATE OR REPLACE VIEW captions AS
@@ -53,5 +77,5 @@ SELECT f.path, f.sha256, r.captioner, r.memory, r.model, r.recipe, c.caption, c.
 FROM files f
 JOIN scopes USING (path)
 JOIN last_runs r USING (scope)
-JOIN raw.results c ON c.recipe = r.recipe AND c.sha256 = f.sha256
+JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
 QUALIFY row_number() OVER (PARTITION BY f.path, r.captioner ORDER BY r.started_at DESC, c.shard) = 1;

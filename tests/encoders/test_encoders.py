@@ -4,7 +4,7 @@ import torch
 from miniatures import photo, tiny_clip, tiny_siglip
 from PIL import Image
 
-from cutline.encoders.images import ImageEncoder
+from cutline.encoders.images import ImageEncoder, SigmoidGelu, load_pretrained, sample_pictures
 from cutline.encoders.spec import encoder_spec
 from cutline.encoders.texts import TextEncoder
 from cutline.encoders.vectors import normalise, quantise
@@ -46,3 +46,28 @@ def test_a_missing_folder_or_device_is_a_usage_error(tmp_path):
         encoder_spec(str(tmp_path / "absent"))
     with pytest.raises(UsageError, match="not available"):
         encoder_spec(str(tmp_path), device=f"cuda:{torch.cuda.device_count()}")
+
+
+def test_the_quicker_gelu_is_in_use_and_is_the_same_function(tmp_path):
+    model = load_pretrained(encoder_spec(str(tiny_siglip(tmp_path)), device="cpu"))
+    assert isinstance(model.vision_model.encoder.layers[0].mlp.activation_fn, SigmoidGelu)
+    x = torch.cat([torch.linspace(-12, 12, 999), torch.tensor([-3000.0, 3000.0])])
+    torch.testing.assert_close(SigmoidGelu()(x), torch.nn.functional.gelu(x, approximate="tanh"))
+
+
+def test_the_int8_tower_stays_close_to_float32_whatever_the_batch():
+    name = "google/siglip-base-patch16-224"
+    full, quick = (encoder_spec(name, precision, "cpu") for precision in ("float32", "int8"))
+    assert quick.recipe != full.recipe and quick.ingredients["precision"] == "int8"
+    # Not the pictures that it is calibrated on.
+    pictures = [p.rotate(180).crop((0, 0, 200, 200)) for p in sample_pictures()[:3]]
+    encoder = ImageEncoder(quick)
+    vectors = encoder.embed(pictures)
+    cosines = (vectors * ImageEncoder(full).embed(pictures)).sum(axis=1)
+    assert 0.99 < cosines.min() <= cosines.max() < 0.99999
+    assert vectors[2] @ encoder.embed(pictures[2:])[0] > 0.9999
+
+
+def test_int8_is_refused_for_other_families(tmp_path):
+    with pytest.raises(UsageError, match="int8 is for SigLIP"):
+        encoder_spec(str(tiny_clip(tmp_path)), "int8", "cpu")

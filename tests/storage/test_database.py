@@ -6,7 +6,9 @@ import pytest
 from cutline.storage import database
 from cutline.storage.caption_tables import RESULTS
 from cutline.storage.database import query, refresh
+from cutline.storage.runs import Run
 from cutline.storage.shards import ShardStore
+from cutline.storage.survey import Scope, changes_table
 from cutline.storage.workspace import Workspace
 
 CAPTIONS = "SELECT sha256, caption FROM stored.results ORDER BY sha256"
@@ -56,3 +58,27 @@ def test_a_database_with_rotten_blocks_is_made_again(workspace):
     workspace.database.write_bytes(data[:20_000] + bytes(byte ^ 1 for byte in data[20_000:]))
     assert query(workspace, CAPTIONS)["caption"].to_pylist() == ["caption"]
     assert database.copy_fault(workspace) is None
+
+
+def test_each_run_sees_its_own_copies_of_an_image_and_not_one_with_a_similar_hash(workspace):
+    image, similar = "ab" * 32, "ab" * 31 + "cd"
+    for key, caption in ((similar, "wrong"), (image, "right"), (image, "written twice")):
+        add(workspace, key, caption)
+    nights = [
+        [("/b", "image", "1", image, None), ("/c", "image", "1", image, None)],
+        [("/a", "image", "1", image, None)],
+        [("/a", "deleted", "", None, None), ("/b", "deleted", "", None, None)],
+    ]
+    for number, changes in enumerate(nights):
+        run = Run("archive", "echo", "r", "s", [], {}, {}, run_id=str(number)).save(workspace)
+        Scope("s", archive=True).record(workspace, run.run_id, changes_table(changes))
+        run.ended("completed").save(workspace)
+
+    def seen(view):
+        rows = query(workspace, f"SELECT run_id || path AS seen, caption FROM {view} ORDER BY 1")
+        assert set(rows["caption"].to_pylist()) == {"right"}
+        return rows["seen"].to_pylist()
+
+    assert seen("run_captions") == ["0/b", "0/c", "1/a", "1/b", "1/c", "2/c"]
+    assert seen("evidence") == ["0/b", "1/a", "2/c"]
+    assert seen("captions") == ["2/c"]
