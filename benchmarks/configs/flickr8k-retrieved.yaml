@@ -1,13 +1,11 @@
 # How many retrieved sentences the concepts should come from.
+# The CBART is the starter's, so nothing has to be trained.
 datasets:
   flickr8k-test: {path: $DATA/flickr8k, split: test, vectors: $DATA/vectors/flickr8k-images.parquet}
   flickr8k-train: {path: $DATA/flickr8k, split: train, vectors: $DATA/vectors/flickr8k-images.parquet}
 memories:
   flickr8k: {sources: flickr8k-train, vectors: $DATA/vectors/flickr8k-train-captions.parquet}
-trainings:
-  cbart:
-    flickr8k: {sources: flickr8k}
-settings: {memory: flickr8k, model: flickr8k}
+settings: {memory: flickr8k}
 columns: [bleu_4, cider, disfluent]
 scoring: {metrics: [bleu]}
 rows:
