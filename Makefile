@@ -14,7 +14,7 @@ $(READY): pyproject.toml requirements.txt
 	touch $@
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # mypy finds a package by its folder's name, so it looks at the checkout through a link.
 lint: $(READY)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,8 @@ def pytest_configure(config):
     home = os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="cutline-prefect-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     cutline.tasks.runtime.RETRY_DELAYS = (0.0, 0.0)
+    # A background job ignores Ctrl-C, and so would every program that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -134,14 +134,16 @@ def tiny_factual_parser(folder: Path, graphs: Mapping[str, str] = GRAPHS, seed: 
     labels = tokenizer(list(graphs.values()), padding=True, return_tensors="pt").input_ids
     with seeded(seed), torch.enable_grad():
         model = T5ForConditionalGeneration(config)
-        optimizer = torch.optim.Adam(model.parameters(), 1e-2)
-        for _ in range(400):
+        optimizer = torch.optim.Adam(model.parameters(), 3e-3)
+        for _ in range(3000):
             output = model(**inputs, labels=labels)
             if output.loss < 0.05 and (output.logits.argmax(dim=2) == labels).all():
                 break
             output.loss.backward()
             optimizer.step()
             optimizer.zero_grad()
+        else:
+            raise AssertionError("The miniature parser did not learn its graphs.")
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
