@@ -28,13 +28,13 @@ class Text:
 
 def check_leaks(plan: BenchmarkPlan, home: Workspace) -> list[str]:
     """Store each check in `leaks`, and return notes on what leaked or could not be checked."""
-    notes, clean = [], []
+    notes, clean, absent = [], [], []
     pairs = (
         (cell.declared, source) for cell in plan.cells for source in _sources(cell, plan, home)
     )
     for dataset, source in dict.fromkeys(pairs):
         if (text := _text(source, plan, home)) is None:
-            notes.append(f"Not checked for leaks, as it is not at hand: {source}.")
+            absent.append(source)
         elif (leak := check_leak(home, dataset, plan.datasets[dataset], text)).photos_leaked:
             notes.append(
                 f"LEAK: {text.name} holds {leak.captions_leaked:,} captions of "
@@ -43,6 +43,8 @@ def check_leaks(plan: BenchmarkPlan, home: Workspace) -> list[str]:
             )
         else:
             clean.append(text.name)
+    if absent:
+        notes.append(f"Not at hand, so not checked for leaks: {', '.join(dict.fromkeys(absent))}.")
     if clean and not any(note.startswith("LEAK") for note in notes):
         notes.append(f"No test photo's captions were found in {', '.join(dict.fromkeys(clean))}.")
     return list(dict.fromkeys(notes))

@@ -127,6 +127,10 @@ def test_missing_models_are_trained_once_and_a_leak_is_counted(run, sql, tmp_pat
     second = run(**keys)
     assert second.out == first.out and "Training" not in second.err
     assert sql("FROM captions") == []
+    leaky.unlink()
+    unnamed = run(rows=keys["rows"])
+    assert re.search(r"Not at hand, so not checked for leaks: .*leaky\.txt", unnamed.out)
+    assert unnamed.out.count("Not at hand") == 1
 
 
 def test_set_reaches_every_row_and_the_scoring(run, copied):
