@@ -11,13 +11,14 @@ from PIL import Image
 from torch import Tensor, nn
 
 from .. import starter
+from .cores import across_cores
 from .hub import quiet_loading
 from .pixels import Framing
 from .spec import EncoderSpec
 from .vectors import Vectors, normalise
 
 # Larger batches fall out of a CPU's caches, and run slower.
-_CPU_STEP = 4
+_CPU_STEP = 2
 # While a GPU computes one step, the next is copied to pinned memory and queued behind it.
 _GPU_STEP = 128
 
@@ -58,19 +59,19 @@ class ImageEncoder:
         self._mean = torch.tensor(self.framing.mean, device=spec.device)
         self._std = torch.tensor(self.framing.std, device=spec.device)
         self._tower: Callable[[Tensor], Tensor] = self._pooled
-        self._step = _CPU_STEP if spec.device == "cpu" else _GPU_STEP
         if spec.precision == "int8":
             from .int8 import Int8Tower
 
             self._tower = Int8Tower(self._model.vision_model, self.pixels(sample_pictures()))
-            self._step = 8 * torch.get_num_threads()
 
-    @torch.inference_mode()
     def embed(self, pictures: Sequence[Image.Image]) -> Vectors:
         """Return unit vectors [pictures, width] for one or more RGB pictures."""
-        steps = (pictures[at : at + self._step] for at in range(0, len(pictures), self._step))
-        features = torch.cat([self._tower(self.pixels(step)) for step in steps])
-        return normalise(features.float().cpu().numpy())
+        if self.spec.device == "cpu":
+            features = across_cores(self._features, pictures, _CPU_STEP)
+        else:
+            starts = range(0, len(pictures), _GPU_STEP)
+            features = [self._features(pictures[at : at + _GPU_STEP]) for at in starts]
+        return normalise(torch.cat(features).float().cpu().numpy())
 
     def pixels(self, pictures: Sequence[Image.Image]) -> Tensor:
         """Return the tower's input [pictures, 3, side, side]. It travels to a GPU as bytes."""
@@ -79,6 +80,10 @@ class ImageEncoder:
         np.stack([self.framing.fit(picture) for picture in pictures], out=staged.numpy())
         scaled = (staged.to(self.spec.device, non_blocking=pinned) / 255 - self._mean) / self._std
         return scaled.permute(0, 3, 1, 2).to(self._model.dtype)
+
+    @torch.inference_mode()
+    def _features(self, pictures: Sequence[Image.Image]) -> Tensor:
+        return self._tower(self.pixels(pictures))
 
     def _pooled(self, pixels: Tensor) -> Tensor:
         tower = self._model if self.spec.family == "resnet" else self._model.get_image_features

@@ -1,7 +1,6 @@
 """Runs SigLIP's image tower in int8 on a CPU, through ONNX Runtime."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -29,8 +28,7 @@ class Int8Tower:
     def __call__(self, pixels: Tensor) -> Tensor:
         """Map [n, 3, side, side] to pooled features [n, width]."""
         patches = self._vision.embeddings(pixels).contiguous()
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            states = torch.cat(list(pool.map(self._layers, patches.split(1))))
+        states = torch.cat([self._layers(one) for one in patches.split(1)])
         pooled: Tensor = self._vision.head(self._vision.post_layernorm(states))
         return pooled
 
