@@ -28,8 +28,8 @@ class Neighbours:
     cosines: NDArray[np.float64]
     sampled: NDArray[np.bool_]
     vectors: Vectors
-    meanings: Sequence[NDArray[np.int8] | None]
-    """Each one's stored Sentence-BERT vector, if it has one."""
+    places: Sequence[tuple[Searchable, int]]
+    """Each one's memory, and its row there."""
 
     def top(self, count: int) -> "Neighbours":
         return Neighbours(
@@ -37,8 +37,16 @@ class Neighbours:
             self.cosines[:count],
             self.sampled[:count],
             self.vectors[:count],
-            self.meanings[:count],
+            self.places[:count],
         )
+
+    @cached_property
+    def meanings(self) -> list[NDArray[np.int8] | None]:
+        """Each one's stored Sentence-BERT vector, if it has one."""
+        return [
+            None if part.meanings is None else part.meanings[row : row + 1][0]
+            for part, row in self.places
+        ]
 
     @cached_property
     def usage(self) -> Usage:
@@ -106,11 +114,7 @@ class Memory:
         texts = [text for table in tables for text in table["text"].to_pylist()]
         sampled = np.concatenate([table["sampled"].to_numpy() for table in tables])
         vectors = normalise(np.concatenate([part.vectors[at] for part, at in picked]))
-        meanings = [
-            meaning
-            for part, at in picked
-            for meaning in ([None] * len(at) if part.meanings is None else part.meanings[at])
-        ]
+        places = [(part, row) for part, at in picked for row in at.tolist()]
         cosines = vectors.astype(np.float64) @ image.astype(np.float64)
         first: dict[str, int] = {}
         for at in np.argsort(-cosines, kind="stable").tolist():
@@ -121,5 +125,5 @@ class Memory:
             cosines[order],
             sampled[order],
             vectors[order],
-            [meanings[at] for at in order],
+            [places[at] for at in order],
         )

@@ -19,8 +19,11 @@ _LEAST_TRAINING_ROWS = 50_000
 # Chosen on Flickr8k's dev photos. Images lie far from all text, and need many more lists probed
 # than text queries would.
 _PROBED_SHARE = 1 / 8
+_MOST_PROBED = 384
 _KEPT_WIDTH = 384
-_SHORTLIST = 512
+# Rescoring reads rows from disk. Narrow rows are cheap to read, and their codes are coarser.
+_SHORTLIST_ROWS = 512
+_SHORTLIST_BYTES = 192 << 10
 
 
 class VectorIndex:
@@ -56,7 +59,8 @@ class VectorIndex:
         count = min(count, self._index.ntotal)
         if not (lists := _faiss().try_extract_index_ivf(self._index)):
             return np.asarray(self._index.search(queries, count)[1])
-        wide = min(max(_SHORTLIST, 2 * count), self._index.ntotal)
+        least = min(_SHORTLIST_ROWS, _SHORTLIST_BYTES // self._rows.shape[1])
+        wide = min(max(least, 2 * count), self._index.ntotal)
         found = self._index.search(queries, wide)[1]
         # FAISS pads with -1 when the probed lists hold too few rows.
         if (short := (found < 0).any(axis=1)).any():
@@ -100,7 +104,7 @@ def _trained(rows: Rows) -> tuple[Any, Vectors]:
     kept = min(_KEPT_WIDTH, width - width % 2)
     codes = faiss.index_factory(kept, f"IVF{lists},PQ{kept // 2}x4fsr", faiss.METRIC_INNER_PRODUCT)
     codes.cp.niter = 10
-    codes.nprobe = min(lists, max(16, round(lists * _PROBED_SHARE)))
+    codes.nprobe = min(lists, _MOST_PROBED, max(16, round(lists * _PROBED_SHARE)))
     index = faiss.IndexPreTransform(_projection(sample, kept), codes)
     index.train(sample)
     return index, centre
