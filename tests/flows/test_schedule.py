@@ -56,7 +56,11 @@ def server(tmp_path_factory):
                 return client.get("/health").is_success
 
         def api(path, method="POST", **body):
-            answer = client.request(method, path, json=body).raise_for_status()
+            def answered():  # The server asks for a retry while its SQLite file is locked.
+                answer = client.request(method, path, json=body)
+                return answer.status_code != 503 and answer
+
+            answer = wait_for(answered, seconds=60, pause=0.5).raise_for_status()
             return answer.content and answer.json()
 
         wait_for(healthy, pause=0.5)
