@@ -20,3 +20,11 @@ def unknown_name(kind: str, name: str, valid: Iterable[str], cure: str = "") -> 
     names = ", ".join(sorted(valid))
     choices = f"Choose from: {names}." if names else "There are none yet."
     return UsageError(f"Unknown {kind} {name!r}. {choices} {cure}".strip())
+
+
+def hides_interrupt(error: BaseException) -> bool:
+    """Whether an error is only a library's stumble over Ctrl-C, as Prefect's is amid a set-up."""
+    earlier = None if isinstance(error, CutlineError) else error.__context__
+    while earlier is not None and not isinstance(earlier, KeyboardInterrupt):
+        earlier = earlier.__context__
+    return earlier is not None

@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from ..errors import CutlineError
+from ..errors import CutlineError, hides_interrupt
 from ..tasks.runtime import Sealed
 from .server import local_server
 
@@ -55,8 +55,13 @@ def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
             tracked = prefect.Flow(
                 body, name=name, description=function.__doc__, persist_result=False
             )
-            with connected():
-                result: R = tracked().value
+            try:
+                with connected():
+                    result: R = tracked().value
+            except Exception as error:
+                if hides_interrupt(error):
+                    raise KeyboardInterrupt from error
+                raise
             return result
 
         return call

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import Timeout
 
 from .. import __version__
-from ..errors import CutlineError
+from ..errors import CutlineError, hides_interrupt
 from ..progress import notice
 from .caption_tables import RUNS
 from .database import query
@@ -121,7 +121,7 @@ def close_abandoned(workspace: Workspace, current: Run | None = None) -> None:
 
 def record_stop(workspace: Workspace, run: Run, cause: BaseException) -> None:
     """Record why a run stopped, if the disk allows. Otherwise the next run closes it."""
-    failed = isinstance(cause, Exception)
+    failed = isinstance(cause, Exception) and not hides_interrupt(cause)
     message = (str(cause) or type(cause).__name__).encode(errors="replace").decode()
     with suppress(CutlineError, OSError):
         run.ended("failed" if failed else "interrupted", message if failed else None).save(

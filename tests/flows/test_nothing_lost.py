@@ -17,6 +17,7 @@ import pytest
 from archives import damage, wait_for
 from miniatures import write_photos
 
+from cutline.errors import CutlineError
 from cutline.storage.database import query
 from cutline.storage.memories import find_memory
 from cutline.storage.workspace import Workspace
@@ -210,3 +211,20 @@ def test_an_analysts_connection_blocks_and_hides_nothing(echo, job, workspace, r
         assert echo(job.folder).status == 3 and job.is_whole()
         analyst.communicate(b"\n")
     assert job.is_whole()
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "recorded"), [(ValueError, 130, "interrupted"), (CutlineError, 1, "failed")]
+)
+def test_ctrl_c_that_a_library_turns_into_an_error_is_still_an_interruption(
+    echo, tmp_path, sql, monkeypatch, kind, status, recorded
+):
+    def stumble(*_):
+        try:
+            raise KeyboardInterrupt
+        except KeyboardInterrupt:
+            raise kind("Task run is not set")  # noqa: B904
+
+    monkeypatch.setattr("cutline.flows.caption.work_through", stumble)
+    assert echo(write_photos(tmp_path / "photos", 1)).status == status
+    assert sql("SELECT status FROM runs") == [{"status": recorded}]
