@@ -58,17 +58,22 @@ def rows(home: Path):
     return captions.to_pylist(), failures.to_pylist()
 
 
+def work_until(child, log: Path, embedded: int) -> None:
+    wait_for(lambda: log.stat().st_size >= embedded or not child.is_alive())
+
+
 def harass(launch, log: Path, total: int) -> None:
     """Stop a job 20 times at random moments, then let it finish, counting what it embeds."""
     chance, stopped = random.Random(0), 0
     for round_ in range(KILLS):
         before, child = log.stat().st_size, launch()
         if round_ % 5:  # Most stops fall amid the work, and the rest during start-up.
-            goal = before + chance.randint(1, 2 * SHARD)
-            wait_for(lambda c=child, goal=goal: log.stat().st_size >= goal or not c.is_alive())
+            work_until(child, log, before + chance.randint(1, 2 * SHARD))
         time.sleep(chance.uniform(0.01, 0.06 if round_ % 5 else 0.5))
-        if child.is_alive():
+        # Python drops a Ctrl-C that lands in a finaliser. If the work goes on, press it again.
+        while child.is_alive():
             os.kill(child.pid, signal.SIGINT if round_ % 2 else signal.SIGKILL)
+            work_until(child, log, log.stat().st_size + 2 * SHARD)
         stopped += finish(child) not in (0, 3)
     assert finish(launch()) in (0, 3)
     assert stopped >= KILLS - 2, "the job was too small to be interrupted"
