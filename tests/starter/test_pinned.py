@@ -1,0 +1,46 @@
+"""Recipes and captions as released. If one changes, users' archives are captioned again."""
+
+import pytest
+
+import cutline
+from cutline import starter
+from cutline.captioners.plan import plan_captioning
+from cutline.configs.load import load_settings
+from cutline.configs.settings import Settings
+
+pytestmark = pytest.mark.real_models
+
+FLOAT32, INT8 = "404dd1a2e7c0eb7a", "4ff38dd5868543dc"
+CAPTIONS = {
+    "astronaut": "A smiling astronaut poses with a helmet in a flight suit.",
+    "cat": "A cat with green eyes stares at the camera.",
+    "coffee": "A cup of espresso on a saucer.",
+    "coins": "A black and white photo of a coin.",
+    "galaxies": "Dark faint galaxies are scattered through a star field.",
+    "photographer": "A man in a suit takes a picture with a tripod.",
+    "rocket": "A white rocket stands on the tower under floodlights at dusk.",
+}
+
+
+@pytest.mark.parametrize(
+    ("settings", "recipe", "vectors"),
+    [
+        ({"captioner": "meacap-plus"}, "a4d921f32fa7f402", FLOAT32),
+        ({"captioner": "meacap-invlm"}, "0408823b64502193", FLOAT32),
+        ({"captioner": "meacap-tot"}, "f38e8d3ac4ccd2cd", FLOAT32),
+        ({"captioner": "consensus"}, "31312421e49ce608", FLOAT32),
+        ({"captioner": "retrieval"}, "efc70e452f0a699e", FLOAT32),
+        ({"encoder.precision": "int8"}, "ed2f4f5d0c7fdf69", INT8),
+    ],
+)
+def test_a_released_recipe_keeps_its_hash(workspace, settings, recipe, vectors):
+    plan = plan_captioning(
+        load_settings(Settings, None, settings | {"run.device": "cpu"}), workspace
+    )
+    assert (plan.recipe, plan.encoder.recipe) == (recipe, vectors)
+
+
+def test_the_sample_photos_keep_their_captions():
+    photos = sorted(starter.PHOTOS.glob("*.jpg"))
+    described = cutline.describe(photos, overrides={"run.device": "cpu"})
+    assert {one.path.stem: one.caption.text for one in described} == CAPTIONS
