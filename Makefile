@@ -16,13 +16,14 @@ $(READY): pyproject.toml requirements.txt
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-# mypy finds a package by its folder's name, so it looks at the checkout through a link.
+# mypy and import-linter find a package by its folder's name, so they look at the checkout through a link.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && ln -s "$(CURDIR)" "$$scratch/cutline" \
 		&& cd "$$scratch" && $(BIN)/mypy --config-file cutline/pyproject.toml \
-		--cache-dir "$(CURDIR)/.mypy_cache" -p cutline
+		--cache-dir "$(CURDIR)/.mypy_cache" -p cutline \
+		&& $(BIN)/lint-imports --config cutline/pyproject.toml --no-cache
 
 demo: $(READY)
 	$(BIN)/cutline caption starter/photos $(DEMO)

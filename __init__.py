@@ -6,66 +6,64 @@ Each function is imported on first use, so `import cutline` loads neither torch 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from . import aliases
 from .errors import CutlineError, UsageError
 
 if TYPE_CHECKING:
-    from .captioners.describe import describe
-    from .flows.analyse import analyse
-    from .flows.benchmark import benchmark
-    from .flows.caption import caption
-    from .flows.compare import compare
-    from .flows.doctor import doctor
-    from .flows.export import export
-    from .flows.memory import build_memory
-    from .flows.ratings import import_ratings
-    from .flows.report import report as write_report
-    from .flows.schedule import schedule
-    from .flows.score import score
-    from .flows.search import search
-    from .flows.sql import sql
-    from .flows.train import train_cbart, train_invlm, train_parser
-    from .flows.train_nic import train_nic
-    from .flows.vectors import import_vectors
+    from .archive.search import search as search
+    from .benchmarking.compare import compare as compare
+    from .exports.export import export as export
+    from .flows.analyse import analyse as analyse
+    from .flows.benchmark import benchmark as benchmark
+    from .flows.caption import caption as caption
+    from .flows.memory import build_memory as build_memory
+    from .flows.ratings import import_ratings as import_ratings
+    from .flows.schedule import schedule as schedule
+    from .flows.score import score as score
+    from .flows.train import train_cbart as train_cbart
+    from .flows.train import train_invlm as train_invlm
+    from .flows.train import train_parser as train_parser
+    from .flows.train_nic import train_nic as train_nic
+    from .flows.vectors import import_vectors as import_vectors
+    from .health.doctor import doctor as doctor
+    from .pipeline.describe import describe as describe
+    from .report.write import write_report as write_report
+    from .storage.analyst import sql as sql
 
 __version__ = "0.1.0"
-__all__ = [
-    "CutlineError",
-    "UsageError",
-    "analyse",
-    "benchmark",
-    "build_memory",
-    "caption",
-    "compare",
-    "describe",
-    "doctor",
-    "export",
-    "import_ratings",
-    "import_vectors",
-    "schedule",
-    "score",
-    "search",
-    "sql",
-    "train_cbart",
-    "train_invlm",
-    "train_nic",
-    "train_parser",
-    "write_report",
-]
 
-_ELSEWHERE = {
-    "build_memory": "flows.memory:build_memory",
-    "describe": "captioners.describe:describe",
-    "import_ratings": "flows.ratings:import_ratings",
-    "import_vectors": "flows.vectors:import_vectors",
-    "train_cbart": "flows.train:train_cbart",
-    "train_invlm": "flows.train:train_invlm",
-    "train_parser": "flows.train:train_parser",
-    "write_report": "flows.report:report",  # `cutline.report` is the package that draws it.
+_MODULES = {
+    "analyse": "flows.analyse",
+    "benchmark": "flows.benchmark",
+    "build_memory": "flows.memory",
+    "caption": "flows.caption",
+    "compare": "benchmarking.compare",
+    "describe": "pipeline.describe",
+    "doctor": "health.doctor",
+    "export": "exports.export",
+    "import_ratings": "flows.ratings",
+    "import_vectors": "flows.vectors",
+    "schedule": "flows.schedule",
+    "score": "flows.score",
+    "search": "archive.search",
+    "sql": "storage.analyst",
+    "train_cbart": "flows.train",
+    "train_invlm": "flows.train",
+    "train_nic": "flows.train_nic",
+    "train_parser": "flows.train",
+    "write_report": "report.write",
 }
+__all__ = ["CutlineError", "UsageError"]
+__all__ += _MODULES
+
+aliases.install()
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, _, function = _ELSEWHERE.get(name, f"flows.{name}:{name}").partition(":")
-    return getattr(import_module(f".{module}", __name__), function)
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

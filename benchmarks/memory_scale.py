@@ -15,12 +15,12 @@ import pyarrow.parquet as pq
 import typer
 from measuring import alone, hardware, seconds
 
-from cutline.encoders.vectors import Vectors, normalise, quantise
 from cutline.memory.derive import open_searchable
 from cutline.memory.search import Memory
 from cutline.storage.index import VectorIndex
 from cutline.storage.memories import SENTENCES, Manifest, StoredMemory, open_memory
 from cutline.tasks.memory import index_memory
+from cutline.vectors import Vectors, normalise, quantise
 
 TEXTS = ("flickr8k-train-captions.parquet", "coco-captions-40k.parquet")
 NEIGHBOURS = 128

@@ -16,7 +16,7 @@ from synthetic import record_run
 
 import cutline
 from cutline.storage.runs import Run
-from cutline.storage.upkeep import tidy
+from cutline.storage.upkeep import maintain
 from cutline.storage.workspace import Workspace
 
 
@@ -53,7 +53,7 @@ def queries(home: Workspace, photos: int) -> list[float]:
 
 def night(home: Workspace, first: int) -> float:
     paths = [photo(number) for number in range(first, first + 100)]
-    return seconds(lambda: (record_run(home, new_run("first"), paths), tidy(home)))
+    return seconds(lambda: (record_run(home, new_run("first"), paths), maintain(home)))
 
 
 def shard_sizes(home: Workspace) -> dict[Path, int]:
@@ -85,7 +85,7 @@ def main(
 
 
 def timed_tidy(home: Workspace) -> float:
-    return seconds(lambda: tidy(home))
+    return seconds(lambda: maintain(home))
 
 
 if __name__ == "__main__":

@@ -14,13 +14,13 @@ from measuring import alone, hardware, seconds
 from synthetic import record_run
 
 import cutline
+from cutline.archive.listing import list_sources
+from cutline.archive.sources import resolve_sources
 from cutline.captioners.plan import plan_captioning
 from cutline.configs.settings import Settings
-from cutline.formats.listing import list_sources
-from cutline.formats.sources import resolve_sources
 from cutline.hashing import digest
 from cutline.storage.runs import Run
-from cutline.storage.upkeep import tidy
+from cutline.storage.upkeep import maintain
 from cutline.storage.vectors import VectorStore
 from cutline.storage.workspace import Workspace
 
@@ -37,7 +37,7 @@ def make_archive(root: Path, size: int) -> None:
     files, names = list_sources(sources).files, [str(sources[0])]
     run = Run("archive", plan.settings.captioner, plan.recipe, digest(names), names, {}, {})
     record_run(home, run, [*files], [*files.values()], VectorStore.of(home, plan.encoder))
-    tidy(home)
+    maintain(home)
 
 
 def walk(root: Path) -> None:

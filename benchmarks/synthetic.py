@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from cutline.storage.caption_tables import RESULTS
+from cutline.archive.changes import Scope, changes_table
 from cutline.storage.runs import Run
-from cutline.storage.survey import Scope, changes_table
+from cutline.storage.schema.captions import RESULTS
 from cutline.storage.vectors import VectorStore
 from cutline.storage.workspace import Workspace
 

@@ -20,14 +20,14 @@ import typer
 from measuring import hardware, seconds
 
 from cutline import starter
+from cutline.archive.changes import Pending, Scope
 from cutline.captioners.plan import plan_captioning
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.encoders.spec import encoder_spec
-from cutline.storage.survey import Pending, Scope
+from cutline.pipeline.batches import batched
+from cutline.pipeline.executor import Job, Worker
 from cutline.storage.workspace import Workspace
-from cutline.tasks.batches import batched
-from cutline.tasks.worker import Job, Worker
 
 
 class Tower:

@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from ..language.records import Scored, Triplet, ranked
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from ..encoders.vectors import Vectors
+    from ..vectors import Vectors
+
+__all__ = ["Caption", "Captioner", "Evidence", "ImageBatch", "Scored", "Triplet", "ranked"]
 
 
 @dataclass(frozen=True)
@@ -20,27 +24,6 @@ class ImageBatch:
     vectors: Vectors
     """Unit vectors [images, width] from the plan's encoder; width 0 if the plan names none."""
     pictures: Sequence[Image] = ()
-
-
-@dataclass(frozen=True)
-class Scored:
-    text: str
-    score: float
-
-
-def ranked(texts: Sequence[str], scores: Sequence[float]) -> list[Scored]:
-    """Pair texts with their scores, best first. Of equals, the earlier stays first."""
-    pairs = sorted(zip(texts, scores, strict=True), key=lambda pair: -round(pair[1], 9))
-    return [Scored(text, round(score, 4)) for text, score in pairs]
-
-
-@dataclass(frozen=True)
-class Triplet:
-    """An edge of a scene graph: (dog, run on, grass), (dog, is, brown), or a lone (dog)."""
-
-    subject: str
-    predicate: str = ""
-    object: str = ""
 
 
 @dataclass(frozen=True)

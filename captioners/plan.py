@@ -38,6 +38,10 @@ class Plan:
         return digest(self.ingredients)
 
     @property
+    def options(self) -> Any:
+        return self.settings.of_plugin(self.settings.captioner, self.registration.settings)
+
+    @property
     def device(self) -> str:
         return run_device(self.settings.run)
 
@@ -64,6 +68,9 @@ def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
         "models": revisions,
         **{name: asdict(getattr(settings, name)) for name in registration.sections},
     }
+    options: Any = settings.of_plugin(settings.captioner, registration.settings)
+    if asdict(options):
+        ingredients["options"] = asdict(options)
     if registration.pictures:
         device = run_device(settings.run)
         ingredients["precision"] = float_type(resolve_precision(settings.encoder.precision, device))

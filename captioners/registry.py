@@ -1,11 +1,12 @@
 """The captioners by name, described without importing them."""
 
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 
+from ..configs.plugins import CAPTIONERS, installed
+from ..configs.section import NoSettings, Section
 from ..errors import unknown_name
 
-ENTRY_POINT_GROUP = "cutline.captioners"
+ENTRY_POINT_GROUP = CAPTIONERS
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Registration:
     """Whether it reads pictures, and not an encoder's vectors."""
     version: int = 1
     """Raised whenever a change to the algorithm alters captions."""
+    settings: type[Section] = NoSettings
+    """A plug-in's own settings, which it finds in `Plan.options`."""
 
 
 _RETRIEVING = ("retrieval", "consensus")
@@ -49,8 +52,8 @@ def find_captioner(name: str) -> Registration:
     key = "hf:MODEL" if name.startswith("hf:") else name
     if key in BUILT_IN:
         return BUILT_IN[key]
-    plugins = entry_points(group=ENTRY_POINT_GROUP)
-    if name not in plugins.names:
-        raise unknown_name("captioner", name, [*BUILT_IN, *plugins.names])
+    plugins = installed(CAPTIONERS)
+    if name not in plugins:
+        raise unknown_name("captioner", name, [*BUILT_IN, *plugins])
     registration: Registration = plugins[name].load()
     return registration

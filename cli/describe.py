@@ -29,8 +29,8 @@ def describe(
 
     Example: cutline describe lighthouse.jpg --explain
     """
-    from ..captioners.describe import describe as describe_images
     from ..formats.locations import label
+    from ..pipeline.describe import describe as describe_images
 
     found = describe_images(images, captioner, memory, model, workspace, config, overrides or ())
     for one in found:

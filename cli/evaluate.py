@@ -146,7 +146,7 @@ def compare(
 
     Example: cutline compare retrieval meacap-plus
     """
-    from ..flows.compare import compare as run_comparison
+    from ..benchmarking.compare import compare as run_comparison
     from ..report.summaries import comparison_tables
     from ..report.tables import render
 
@@ -210,6 +210,6 @@ def report(
 
     Example: cutline report --output report.html
     """
-    from ..flows.report import report as write_report
+    from ..report.write import write_report
 
     print(write_report(output, runs or (), photos, workspace))

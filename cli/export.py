@@ -55,7 +55,7 @@ def export(
 
     Example: cutline export xmp --under ~/Pictures/2024 --naming full
     """
-    from ..flows.export import export as write
+    from ..exports.export import export as write
 
     done = write(
         kind,
@@ -98,9 +98,9 @@ def search(
 
     Example: cutline search "a dog on a beach" --limit 5
     """
-    from ..flows.search import Hit
-    from ..flows.search import search as find
-    from ..formats.exports import spreadsheet_safe
+    from ..archive.search import Hit
+    from ..archive.search import search as find
+    from ..exports.tables import spreadsheet_safe
 
     hits = find(text, limit, under=under, encoder=encoder, workspace=workspace)
     names = [field.name for field in fields(Hit)]

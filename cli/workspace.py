@@ -50,7 +50,7 @@ def doctor(
 
     Example: cutline doctor --repair
     """
-    from ..flows.doctor import doctor as examine
+    from ..health.doctor import doctor as examine
 
     findings = examine(config, overrides or (), workspace, repair=repair)
     for finding in findings:

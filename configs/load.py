@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..errors import UsageError
 from ..formats.text import read_text
+from .plugins import CAPTIONERS, STAGES, installed
 from .section import Section
 
 S = TypeVar("S", bound=Section)
@@ -26,16 +27,20 @@ def load_settings(
 ) -> S:
     """Layer `config`, then `overrides` (dotted keys), then the `flags` given, over `base`."""
     defaults = as_json(base or kind())
+    plugins = defaults.pop("plugins", None)
     values = dict(_flatten(defaults))
     given = list(_flatten(read_config(config))) if config else []
-    if isinstance(overrides, Mapping):
-        given += _flatten(overrides)
-    else:
-        given += (_parse_pair(pair, values) for pair in overrides)
+    given += _flatten(overrides) if isinstance(overrides, Mapping) else map(_parse_pair, overrides)
     given += ((key, value) for key, value in flags.items() if value not in (None, (), []))
     for written, value in given:
-        key = _known_key(written, values)
-        values[key] = _split_names(value) if isinstance(values[key], list) else value
+        name, _, leaf = written.strip().removeprefix("plugins.").partition(".")
+        if plugins is not None and name not in defaults and (own := _plugin_settings(name)):
+            plugins[name] = _with_plugin_setting(name, own, plugins.get(name, {}), leaf, value)
+        else:
+            key = _known_key(written, values)
+            values[key] = _split_names(value) if isinstance(values[key], list) else value
+    if plugins:
+        values["plugins"] = plugins
     try:
         return TypeAdapter(kind).validate_python(_nest(values))
     except ValidationError as error:
@@ -70,13 +75,24 @@ def read_config(config: str | Path) -> dict[str, Any]:
     return values or {}
 
 
-def _parse_pair(pair: str, current: Mapping[str, Any]) -> tuple[str, object]:
+def _parse_pair(pair: str) -> tuple[str, object]:
     key, equals, text = pair.partition("=")
     if not equals:
         raise UsageError(f"--set {pair} has no value. Write it as KEY=VALUE.")
-    key = _known_key(key, current)
     # The value stays text, which pydantic converts by the setting's type.
     return key, None if text == "null" else text
+
+
+def _plugin_settings(name: str) -> type[Section] | None:
+    entry = (installed(CAPTIONERS) | installed(STAGES)).get(name)
+    return entry.load().settings if entry else None
+
+
+def _with_plugin_setting(
+    name: str, kind: type[Section], earlier: Mapping[str, Any], key: str, value: object
+) -> dict[str, Any]:
+    _known_key(f"{name}.{key}", dict(_flatten({name.lower().replace("-", "_"): as_json(kind())})))
+    return as_json(load_settings(kind, None, {**earlier, key: value}))
 
 
 def _known_key(written: str, known: Mapping[str, Any]) -> str:

@@ -4,7 +4,7 @@ Settings are plain frozen dataclasses, so that models train and caption where py
 installed. `load.py` validates them with pydantic, which reads the bounds declared here.
 """
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import ClassVar, TypeVar
 
 T = TypeVar("T")
@@ -14,6 +14,11 @@ class Section:
     """A group of settings that refuses unknown keys."""
 
     __pydantic_config__: ClassVar[dict[str, object]] = {"extra": "forbid", "allow_inf_nan": False}
+
+
+@dataclass(frozen=True)
+class NoSettings(Section):
+    pass
 
 
 def bounded(default: T, **bounds: float) -> T:

@@ -1,7 +1,7 @@
 """Everything that `--config` and `--set` can change about captioning."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from .hub import HubSettings
 from .meacap import (
@@ -18,6 +18,7 @@ from .nic import NicSettings
 from .run import RunSettings
 from .section import Section
 
+S = TypeVar("S", bound=Section)
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
@@ -35,6 +36,8 @@ class Settings(Section):
     memory: tuple[str, ...] = ("starter",)
     model: tuple[str, ...] = ()
     """Trained models, by name or path. Several make an ensemble; none means the default."""
+    stages: tuple[str, ...] = ()
+    """What is computed from each photo beside its caption."""
     encoder: EncoderSettings = field(default_factory=EncoderSettings)
     retrieval: RetrievalSettings = field(default_factory=RetrievalSettings)
     consensus: ConsensusSettings = field(default_factory=ConsensusSettings)
@@ -47,3 +50,12 @@ class Settings(Section):
     nic: NicSettings = field(default_factory=NicSettings)
     hub: HubSettings = field(default_factory=HubSettings)
     run: RunSettings = field(default_factory=RunSettings)
+    plugins: dict[str, dict[str, Any]] = field(default_factory=dict, hash=False)
+    """By stage or captioner, those of its own settings that were given."""
+
+    def of_plugin(self, name: str, kind: type[S]) -> S:
+        if name not in self.plugins:
+            return kind()
+        from .load import load_settings
+
+        return load_settings(kind, None, self.plugins[name])

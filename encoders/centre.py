@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from .. import starter
+from ..vectors import Vectors
 from .hub import is_same_model
 from .spec import EncoderSpec
-from .vectors import Vectors
 
 
 @cache

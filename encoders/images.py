@@ -11,11 +11,11 @@ from PIL import Image
 from torch import Tensor, nn
 
 from .. import starter
+from ..vectors import Vectors, normalise
 from .cores import across_cores
 from .hub import quiet_loading
 from .pixels import Framing
 from .spec import EncoderSpec
-from .vectors import Vectors, normalise
 
 # Larger batches fall out of a CPU's caches, and run slower.
 _CPU_STEP = 2

@@ -6,10 +6,10 @@ from functools import lru_cache
 import torch
 
 from ..errors import UsageError
+from ..vectors import Vectors, normalise
 from .hub import locate, quiet_loading
 from .images import load_pretrained
 from .spec import EncoderSpec
-from .vectors import Vectors, normalise
 
 
 class TextEncoder:

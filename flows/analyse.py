@@ -19,11 +19,12 @@ from ..hashing import digest
 from ..metrics.names import COCO
 from ..progress import notice
 from ..storage.database import refresh
-from ..storage.nic_tables import NIC_ANALYSES, WORD_NEIGHBOURS
+from ..storage.schema.nic import NIC_ANALYSES, WORD_NEIGHBOURS
 from ..storage.workspace import Workspace
 from ..tasks.runtime import task
-from .nic_photos import embed, hold_out_photos, open_split
-from .runtime import flow
+from ..training.photos import hold_out_photos, open_split
+from .engine.runtime import flow
+from .vectors import embed_dataset
 
 if TYPE_CHECKING:
     from ..captioners.nic.analyses import Study
@@ -90,11 +91,11 @@ def _analyse(
     from ..captioners.nic.analyses import Study
 
     assert plan.encoder is not None
-    known = photos = embed(judged, plan.encoder, workspace, settings.run).photos
+    known = photos = embed_dataset(judged, plan.encoder, workspace, settings.run).photos
     if judged.split == ALL:
         known, photos = hold_out_photos(photos)
     elif training is not judged:
-        known = embed(training, plan.encoder, workspace, settings.run).photos
+        known = embed_dataset(training, plan.encoder, workspace, settings.run).photos
     study = Study(plan.models, photos, known, settings)
     model = [plan.model_label, plan.ingredients["models"], plan.ingredients["version"]]
     tables = [NIC_ANALYSES.schema.empty_table()]

@@ -2,28 +2,33 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..benchmarking.inputs import Builders, Inputs
+from ..benchmarking.leaks import check_leaks
+from ..benchmarking.plan import BenchmarkPlan, Cell, plan_benchmark
 from ..configs.benchmark import BenchmarkConfig, parse_benchmark, read_benchmark
 from ..errors import UsageError
-from ..formats.candidates import write_candidates
 from ..formats.datasets import ALL
 from ..formats.locations import label
+from ..metrics.candidates import write_candidates
 from ..metrics.names import expand_metrics
 from ..progress import notice
 from ..report.leaderboard import Benchmark, Entry, published_tables
 from ..report.tables import render
 from ..storage.atomic import write_text
 from ..storage.database import refresh
-from ..storage.score_tables import BENCHMARKS
+from ..storage.schema.scores import BENCHMARKS
 from ..storage.workspace import Workspace
-from .benchmark_cells import Captioned, caption_cell, score_cell
-from .benchmark_inputs import Inputs
-from .benchmark_leaks import check_leaks
-from .benchmark_plan import BenchmarkPlan, Cell, plan_benchmark
-from .runtime import flow, publish_summary
+from ..tasks.runtime import task
+from .benchmark_cell import Captioned, caption_cell, score_cell
+from .engine.runtime import flow, publish_summary
+from .memory import build_memory
+from .train import train_cbart, train_invlm
+from .train_nic import train_nic
+from .vectors import import_vectors
 
 
 def benchmark(
@@ -46,7 +51,13 @@ def benchmark(
     written, recipes = _read(str(config), data, home)
     plan = plan_benchmark(written, only, fresh, overrides)
     published_tables(plan.config.published)
-    return _benchmark(plan, Inputs(plan, home, rebuild), recipes, home, folder)
+    trainings: dict[str, Callable[..., object]] = {
+        "cbart": train_cbart,
+        "invlm": train_invlm,
+        "nic": train_nic,
+    }
+    make = Builders(import_vectors, build_memory, trainings)
+    return _benchmark(plan, Inputs(plan, home, rebuild, make), recipes, home, folder)
 
 
 @flow("benchmark")
@@ -60,7 +71,7 @@ def _benchmark(
     """Build what is missing, then caption and score every cell."""
     for step in inputs.steps.values():
         step()
-    notes = [*plan.config.notes, *check_leaks(plan, home.create()), *_unlisted(plan)]
+    notes = [*plan.config.notes, *task(check_leaks)(plan, home.create()), *_unlisted(plan)]
     entries: list[Entry] = []
     failed = 0
     for number, cell in enumerate(plan.cells, 1):

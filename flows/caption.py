@@ -5,25 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..archive.changes import Changes, Scope, find_changes, known_members
+from ..archive.departures import CONFIRM
+from ..archive.listing import Listing, list_files, list_sources
+from ..archive.sources import Source, resolve_sources
 from ..captioners.plan import Plan, plan_captioning
 from ..configs.load import as_json, load_settings
 from ..configs.settings import Settings
 from ..errors import CutlineError, UsageError
-from ..formats.listing import Listing, list_files, list_sources
-from ..formats.sources import Source, resolve_sources
 from ..hashing import digest
+from ..pipeline.executor import Job
 from ..progress import notice
 from ..storage.database import query
-from ..storage.departures import CONFIRM
 from ..storage.runs import Run, close_abandoned, environment, exclusive, find_runs, record_stop
-from ..storage.survey import Scope, Survey, known_members, survey
-from ..storage.upkeep import tidy
+from ..storage.upkeep import maintain
 from ..storage.vectors import VectorStore
 from ..storage.workspace import Workspace
-from ..tasks.worker import Job
-from .cluster import check_ray
-from .runtime import flow, publish_summary
-from .shards import work_through
+from .engine.cluster import check_ray
+from .engine.runtime import flow, publish_summary
+from .engine.shards import work_through
 
 _SHOWN = 20
 
@@ -52,10 +52,10 @@ def caption(
     names = sorted(map(str, sources))
     scope = Scope(digest(names), archive=True)
 
-    def scan() -> tuple[Listing, Survey]:
+    def scan() -> tuple[Listing, Changes]:
         listing = list_sources(sources, known_members(home), exclude=home.root)
         limit = None if confirm_removals else settings.run.large_folder
-        found = _survey(home, scope, listing, plan, retry_failed=retry_failed, large_folder=limit)
+        found = _changes(home, scope, listing, plan, retry_failed=retry_failed, large_folder=limit)
         if not (listing.files or found.counts["files_removed"]):
             raise _nothing_found(names, listing)
         return listing, found
@@ -82,7 +82,7 @@ def benchmark_captions(
     scope = Scope(digest(sorted([*listing.files, *listing.unreadable])), archive=False)
     with exclusive(workspace.create(), scope.key, plan.recipe):
         run = replace(_new_run(plan, scope, []), dataset=dataset)
-        found = _survey(workspace, scope, listing, plan)
+        found = _changes(workspace, scope, listing, plan)
         if not (len(found.pending) or len(found.changes)) and (same := _earlier(workspace, run)):
             return same
         job = Job(workspace, scope, settings.run, plan.encoder, plan, (), run.run_id)
@@ -90,7 +90,7 @@ def benchmark_captions(
 
 
 @flow("caption")
-def _caption(run: Run, job: Job, found: Survey) -> Run:
+def _caption(run: Run, job: Job, found: Changes) -> Run:
     """Embed and caption the files that have no caption yet."""
     close_abandoned(job.workspace, run)
     run = _counted(run, found.counts).save(job.workspace)
@@ -101,7 +101,7 @@ def _caption(run: Run, job: Job, found: Survey) -> Run:
     except BaseException as cause:
         record_stop(job.workspace, run, cause)
         raise
-    tidy(job.workspace)
+    maintain(job.workspace)
     publish_summary("caption-summary", run.summary())
     return run
 
@@ -128,9 +128,11 @@ def check_sources(
     return sources
 
 
-def _survey(home: Workspace, scope: Scope, listing: Listing, plan: Plan, **options: Any) -> Survey:
+def _changes(
+    home: Workspace, scope: Scope, listing: Listing, plan: Plan, **options: Any
+) -> Changes:
     vectors = VectorStore.of(home, plan.encoder).shards if plan.encoder else None
-    return survey(home, scope, listing, plan.recipe, vectors, **options)
+    return find_changes(home, scope, listing, plan.recipe, vectors, **options)
 
 
 def _nothing_found(names: list[str], listing: Listing) -> CutlineError:
@@ -172,7 +174,7 @@ def _earlier(workspace: Workspace, run: Run) -> Run | None:
     return next((r for r in done if (r.dataset, r.memory, r.model) == labels), None)
 
 
-def _rehearse(run: Run, found: Survey) -> Run:
+def _rehearse(run: Run, found: Changes) -> Run:
     """Name the first few files of each kind of work, and count them all."""
     for row in found.pending.slice(0, _SHOWN).to_pylist():
         action = "try again" if row["reason"] else "caption" if row["sha256"] else "read"

@@ -17,8 +17,8 @@ from ..progress import progress
 from ..storage.memories import MANIFEST, Manifest, StoredMemory, open_memory
 from ..storage.workspace import Workspace, check_name
 from ..tasks.memory import embed_sentences, index_memory
-from .cluster import check_ray, spread
-from .runtime import flow, publish_summary
+from .engine.cluster import check_ray, spread
+from .engine.runtime import flow, publish_summary
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from ..metrics.pairing import with_photos
 from ..metrics.samples import Sample
 from ..metrics.suite import Suite
 from ..storage.database import refresh
-from ..storage.score_tables import STUDIES
+from ..storage.schema.scores import STUDIES
 from ..storage.workspace import Workspace
-from .runtime import flow
+from .engine.runtime import flow
 from .score import measure
 
 

@@ -17,7 +17,7 @@ from ..hashing import digest
 from ..progress import notice
 from ..storage.workspace import Workspace
 from .caption import check_sources
-from .runtime import connected
+from .engine.runtime import connected
 
 
 def schedule(

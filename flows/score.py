@@ -12,22 +12,22 @@ from ..configs.load import load_settings
 from ..configs.run import RunSettings
 from ..configs.scoring import ScoreSettings
 from ..encoders.spec import EncoderSpec
-from ..encoders.vectors import Vectors
 from ..errors import UsageError
-from ..formats.candidates import read_candidates
 from ..formats.datasets import ALL, Dataset, load_dataset
 from ..formats.locations import label, local_path
+from ..metrics.candidates import read_candidates
 from ..metrics.java import UnavailableError
 from ..metrics.pairing import as_samples, pair_up, with_photos
+from ..metrics.records import Content, Score, Scoring, find_run_id, read_run, register_run
 from ..metrics.samples import Pairing, Sample
 from ..metrics.suite import Suite
 from ..report.summaries import scoring_table
 from ..storage.database import refresh
-from ..storage.scores import Content, Score, Scoring, find_run_id, read_run, register_run
 from ..storage.vectors import VectorStore
 from ..storage.workspace import Workspace
 from ..tasks.score import measure_missing
-from .runtime import flow, publish_summary
+from ..vectors import Vectors
+from .engine.runtime import flow, publish_summary
 from .vectors import image_vectors
 
 

@@ -12,17 +12,17 @@ from ..encoders.hub import is_same_model
 from ..encoders.spec import encoder_spec
 from ..errors import UsageError
 from ..formats.corpora import check_corpus
-from ..formats.graphs import read_scene_graphs
 from ..memory.gather import check_sources
 from ..progress import notice
 from ..storage.memories import StoredMemory
 from ..storage.models import ModelCard, read_card
 from ..storage.workspace import Workspace
 from ..tasks.train import fit_cbart, fit_invlm, fit_parser
+from ..training.graphs import read_scene_graphs
 from ..training.job import Job, find_start, plan_job
 from ..training.text import scratch_memory
+from .engine.runtime import flow, publish_summary
 from .memory import embed_corpora
-from .runtime import flow, publish_summary
 
 Overrides = Sequence[str] | Mapping[str, Any]
 

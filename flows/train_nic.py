@@ -15,8 +15,9 @@ from ..hashing import digest
 from ..storage.models import ModelCard, checkpoint_path, model_folder, read_card
 from ..storage.workspace import Workspace, check_name
 from ..tasks.runtime import task
-from .nic_photos import embed, hold_out_photos, open_split, validation_split
-from .runtime import flow, publish_summary
+from ..training.photos import hold_out_photos, open_split, validation_split
+from .engine.runtime import flow, publish_summary
+from .vectors import embed_dataset
 
 VERSION = 1
 """Raised whenever a change to the network or to its training alters the weights."""
@@ -72,7 +73,11 @@ def _train(
     workspace: Workspace,
 ) -> TrainedNic:
     """Embed the photos that have no vector yet, then fit the LSTM."""
-    sets = [embed(part, encoder, workspace, settings.run) for part in (dataset, held_out) if part]
+    sets = [
+        embed_dataset(part, encoder, workspace, settings.run)
+        for part in (dataset, held_out)
+        if part
+    ]
     training, validation = [s.photos for s in sets] if held_out else hold_out_photos(sets[0].photos)
     shaping = [VERSION, settings.min_count, asdict(settings.network)]
     shaping += [asdict(replace(settings.fit, device="")), encoder.ingredients]

@@ -10,28 +10,31 @@ from typing import Any
 
 import numpy as np
 
+from ..archive.changes import Changes, Pending, Scope, find_changes
+from ..archive.listing import list_files, list_sources
+from ..captioners.nic.photos import CaptionedVectors
 from ..configs.load import load_settings
 from ..configs.run import RunSettings
 from ..configs.settings import Settings
 from ..encoders.pixels import Framing
 from ..encoders.spec import EncoderSpec, encoder_spec
-from ..encoders.vectors import Vectors
-from ..errors import UsageError
-from ..formats.listing import list_files, list_sources
+from ..errors import CutlineError, UsageError
+from ..formats.datasets import Dataset
 from ..formats.locations import Reader, label
 from ..formats.parquet import parquet_batches, parquet_schema, unit_vectors
 from ..hashing import digest, file_sha256
+from ..pipeline.executor import Job
+from ..pipeline.reading import PhotoLoader
+from ..progress import notice
 from ..storage.database import query
 from ..storage.runs import exclusive
-from ..storage.survey import Pending, Scope, Survey, survey
-from ..storage.upkeep import tidy
+from ..storage.upkeep import maintain
 from ..storage.vectors import CHECKED_SAMPLE, VectorStore
 from ..storage.workspace import Workspace
-from ..tasks.photos import PhotoLoader
-from ..tasks.worker import Job
+from ..vectors import Vectors
 from .caption import check_sources
-from .runtime import flow
-from .shards import work_through
+from .engine.runtime import flow
+from .engine.shards import work_through
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,12 @@ class VectorImport:
     """How many were embedded again. If none, the rest wait for one of their photos to turn up."""
 
 
+@dataclass(frozen=True)
+class Embedded:
+    photos: CaptionedVectors
+    unreadable: int
+
+
 def image_vectors(
     paths: Sequence[Path], encoder: EncoderSpec, workspace: Workspace, run: RunSettings
 ) -> ImageVectors:
@@ -60,7 +69,7 @@ def image_vectors(
     scope = Scope(digest(sorted([*listing.files, *listing.unreadable])), archive=False)
     store = VectorStore.of(workspace, encoder)
     with exclusive(workspace.create(), scope.key, encoder.recipe):
-        found = survey(workspace, scope, listing, "", store.shards)
+        found = find_changes(workspace, scope, listing, "", store.shards)
         if len(found.pending):
             _embed(Job(workspace, scope, run, encoder), found)
         else:
@@ -82,12 +91,35 @@ def image_vectors(
     )
 
 
+def embed_dataset(
+    dataset: Dataset, encoder: EncoderSpec, workspace: Workspace, run: RunSettings
+) -> Embedded:
+    """Pair each photo's vector with its captions, by hash. Copies of a photo become one."""
+    described: dict[Path, list[str]] = {}
+    for photo in dataset.photos:
+        described.setdefault(photo.path, []).extend(photo.captions)
+    found = image_vectors(list(described), encoder, workspace, run)
+    for path, reason in list(found.failures.items())[:5]:
+        notice(f"Leaving out {path}: {reason}")
+    if not found.paths:
+        raise CutlineError(f"No photo under {dataset.root} could be read. Check the files.")
+    rows: dict[str, int] = {}
+    captions: dict[str, list[str]] = {}
+    for row, (path, sha256) in enumerate(zip(found.paths, found.sha256, strict=True)):
+        rows.setdefault(sha256, row)
+        captions.setdefault(sha256, []).extend(described[path])
+    order = sorted(rows)
+    vectors = found.vectors[[rows[sha256] for sha256 in order]]
+    photos = CaptionedVectors(tuple(order), vectors, tuple(tuple(captions[key]) for key in order))
+    return Embedded(photos, len(found.failures))
+
+
 @flow("embed-images")
-def _embed(job: Job, found: Survey) -> None:
+def _embed(job: Job, found: Changes) -> None:
     """Embed the files that have no vector yet."""
     for _ in work_through(job, found, "Embedding photos"):
         pass
-    tidy(job.workspace)
+    maintain(job.workspace)
 
 
 def import_vectors(
@@ -110,21 +142,27 @@ def import_vectors(
     store = VectorStore.of(home.create(), encoder)
     store.index.refresh()
     known: set[str] = set()
-    offer = store.offer(file_sha256(path)[:16], _new_vectors(path, columns, store, known))
-    if not (new := len(offer.index)):
-        offer.discard()
+    unchecked = store.hold_unchecked(
+        file_sha256(path)[:16], _new_vectors(path, columns, store, known)
+    )
+    if not (new := len(unchecked.index)):
+        unchecked.discard()
         return VectorImport(0, len(known), 0)
-    sample = _sample(offer, _seen_photos(home, offer) if photos is None else photos, encoder)
+    sample = _sample(
+        unchecked, _seen_photos(home, unchecked) if photos is None else photos, encoder
+    )
     if sample:
         from ..encoders.images import ImageEncoder
 
-        if not store.settle(offer, list(sample), ImageEncoder(encoder).embed([*sample.values()])):
+        if not store.accept_if_agreeing(
+            unchecked, list(sample), ImageEncoder(encoder).embed([*sample.values()])
+        ):
             raise UsageError(
                 f"{path} does not hold the vectors that {encoder.name} gives its photos. "
                 "Name the encoder that made them with --set encoder.name=NAME."
             )
     elif images:
-        offer.discard()
+        unchecked.discard()
         raise UsageError(f"No photo in {images[0]} has a sha256 that {path} adds. Name others.")
     return VectorImport(new, len(known), len(sample))
 
@@ -165,17 +203,17 @@ def _new_vectors(
         yield [keys[row] for row in rows], vectors[rows]
 
 
-def _seen_photos(workspace: Workspace, offer: VectorStore) -> list[str]:
+def _seen_photos(workspace: Workspace, unchecked: VectorStore) -> list[str]:
     seen = query(workspace, "SELECT DISTINCT path, sha256 FROM raw.sightings WHERE state = 'image'")
     return sorted(
-        p for p, key in zip(*seen.to_pydict().values(), strict=True) if key in offer.index
+        p for p, key in zip(*seen.to_pydict().values(), strict=True) if key in unchecked.index
     )
 
 
-def _sample(offer: VectorStore, paths: list[str], encoder: EncoderSpec) -> dict[str, Any]:
-    """Decode a few of the offer's photos, from all over `paths`."""
+def _sample(unchecked: VectorStore, paths: list[str], encoder: EncoderSpec) -> dict[str, Any]:
+    """Decode a few of the import's photos, from all over `paths`."""
     files = (Pending(path, "") for path in random.Random(0).sample(paths, len(paths)))
     with Reader() as reader:
-        loader = PhotoLoader(reader, offer.index.__contains__, Framing.of(encoder), 4, 4)
+        loader = PhotoLoader(reader, unchecked.index.__contains__, Framing.of(encoder), 4, 4)
         found = ((p.sha256, p.picture) for p in loader.load(files) if p.sha256 and p.picture)
         return dict(islice(found, CHECKED_SAMPLE))

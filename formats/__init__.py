@@ -1,1 +1,1 @@
-"""Reading images, corpora and data sets; writing exports."""
+"""Reading photos, tables and data sets."""

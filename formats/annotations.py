@@ -9,7 +9,7 @@ from ..errors import UsageError
 from .columns import Column, Row, locate, pick
 from .jsons import json_items
 from .tables import head_lines, read_table, table_kind
-from .text import open_text, tidy
+from .text import clean_text, open_text
 
 IMAGE = Column(
     "image",
@@ -95,8 +95,10 @@ def _token_file(path: Path) -> Iterator[Annotation]:
         for number, line in enumerate(stream, 1):
             if match := _TOKEN_LINE.fullmatch(line):
                 key = f"{match['name']}#{match['number']}"
-                yield Annotation(match["name"], tidy(match["caption"] or ""), line=number, key=key)
-            elif tidy(line):
+                yield Annotation(
+                    match["name"], clean_text(match["caption"] or ""), line=number, key=key
+                )
+            elif clean_text(line):
                 raise UsageError(
                     f"{path}, line {number} is not `name.jpg#0<tab>caption`. Correct or delete it."
                 )
@@ -113,7 +115,7 @@ def _karpathy(path: Path) -> Iterator[Annotation]:
         sentences = row.cells["sentences"]
         try:
             assert isinstance(sentences, list)
-            captions = [tidy(s.get("raw") or " ".join(s["tokens"])) for s in sentences]
+            captions = [clean_text(s.get("raw") or " ".join(s["tokens"])) for s in sentences]
         except (AssertionError, AttributeError, KeyError, TypeError):
             raise UsageError(
                 f'{row.where} is not in Karpathy\'s layout. Give each sentence "raw" or "tokens".'

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UsageError
-from .text import tidy
+from .text import clean_text
 
 Places = dict[str, list[int]]
 """For each column found, its positions in a header."""
@@ -81,7 +81,7 @@ class Row:
 
     def _as_text(self, name: str, value: object) -> str:
         if isinstance(value, str):
-            return tidy(value)
+            return clean_text(value)
         if isinstance(value, list | dict | bytes):
             kind = {list: "a list", dict: "an object", bytes: "bytes"}[type(value)]
             raise UsageError(f"{self.where}: {name} holds {kind}. It must be plain text.")
@@ -112,7 +112,7 @@ def locate(where: object, header: Sequence[str], columns: Sequence[Column]) -> P
         if found:
             places[column.name] = found
         elif column.required:
-            present = ", ".join(repr(tidy(name)[:24]) for name in header[:10] if name.strip())
+            present = ", ".join(repr(clean_text(name)[:24]) for name in header[:10] if name.strip())
             accepted = " or ".join(dict.fromkeys((column.name, *column.aliases[:2])))
             raise MissingColumn(
                 f"{where} has no column {column.name!r}, only {present or 'blank ones'}.\n"

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from ..encoders.vectors import Vectors
 from ..errors import UsageError
+from ..vectors import Vectors
 from .columns import Column, MissingColumn, Row, locate, name_key, pick
 from .delimited import Header, find_header, guess_delimiter, split_records
 from .flickr import read_tokens
 from .jsons import json_items, json_lines
 from .parquet import BATCH_ROWS, parquet_batches, parquet_schema, unit_vectors
 from .tables import head_lines, read_delimited, read_table, table_kind
-from .text import is_fence, open_text, tidy
+from .text import clean_text, is_fence, open_text
 
 _NAMES = ("text", "sentence", "captions", "sentences", "comment", "description", "alt_text", "raw")
 _TEXT = Column("caption", _NAMES, many=True)
@@ -92,7 +92,7 @@ def _karpathy_sentences(path: Path) -> Iterator[str]:
         try:
             if _IS_TRAINING[name_key(image["split"])]:
                 for sentence in image["sentences"]:
-                    yield tidy(sentence.get("raw") or " ".join(sentence["tokens"]))
+                    yield clean_text(sentence.get("raw") or " ".join(sentence["tokens"]))
         except (KeyError, TypeError, AttributeError):
             raise UsageError(
                 f"{path}, image {number} is not in Karpathy's layout. "
@@ -143,7 +143,7 @@ def _heads_a_table(header: Header, lines: Sequence[str]) -> bool:
 
 def _lines(path: Path) -> Iterator[str]:
     with open_text(path) as stream:
-        yield from (tidy(line) for line in stream if not is_fence(line))
+        yield from (clean_text(line) for line in stream if not is_fence(line))
 
 
 def _parquet_corpus(path: Path, wanted: Column) -> Iterator[CorpusBatch]:

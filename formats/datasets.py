@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import UsageError, unknown_name
 from .annotations import Annotation, read_annotations, split_name
 from .names import PhotoNames
-from .text import read_text, tidy
+from .text import clean_text, read_text
 
 ALL = "all"
 """The split that holds every photo, and the only one of a data set that is not split."""
@@ -182,7 +182,7 @@ def _splits(source: Path, annotations: Sequence[Annotation]) -> dict[str, list[s
     for split in ("train", "dev", "val", "test"):
         for pattern in _SPLIT_LISTS:
             if (listing := source.with_name(pattern.format(split))).is_file() and listing != source:
-                listed = filter(None, map(tidy, read_text(listing).split("\n")))
+                listed = filter(None, map(clean_text, read_text(listing).split("\n")))
                 members[split_name(split)] = [names.find(name) or name for name in listed]
     return members
 

@@ -4,6 +4,7 @@ import io
 import threading
 import warnings
 from contextlib import nullcontext
+from functools import cache
 
 import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -42,13 +43,6 @@ _UPRIGHT = {
 }
 _Tag = ExifTags.Base
 
-pillow_heif.register_heif_opener()
-# Pillow's own limit, which large scans pass, and its remarks on metadata are process-wide.
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
 
 class NotAnImage(Exception):
     """The file is something else, such as a README. It is skipped, and is no failure."""
@@ -70,6 +64,7 @@ def decode_image(data: bytes, side: int | None = None, name: str = "") -> Image.
     Given `name`, a "photo.jpg" that holds no image is a failure, and not something to skip.
     """
     kind = _supported_kind(data, name)
+    _prepare_pillow()
     least = max(2 * side, _LEAST_SIDE) if side else None
     try:
         with Image.open(io.BytesIO(data), formats=[kind]) as image:
@@ -95,6 +90,16 @@ def decode_image(data: bytes, side: int | None = None, name: str = "") -> Image.
     except Exception as error:  # On damaged files, decoders raise errors of nearly every type.
         cause = " ".join(str(error).split())[:120] or type(error).__name__
         raise UnreadableImage(f"damaged or truncated {kind} file: {cause}") from None
+
+
+@cache
+def _prepare_pillow() -> None:
+    """Pillow's own limit, which large scans pass, and its remarks on metadata are process-wide."""
+    pillow_heif.register_heif_opener()
+    if Image.MAX_IMAGE_PIXELS:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def _supported_kind(data: bytes, name: str) -> str:

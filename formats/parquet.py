@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..encoders.vectors import Vectors, normalise
 from ..errors import UsageError
+from ..vectors import Vectors, normalise
 
 BATCH_ROWS = 2048
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..encoders.vectors import normalise
 from ..errors import UsageError
+from ..vectors import normalise
 from .corpora import CorpusBatch
 from .jsons import json_items
 from .parquet import BATCH_ROWS
 from .tensors import read_tensors
-from .text import tidy
+from .text import clean_text
 
 CAPTIONS, VECTORS = "memory_captions.json", "memory_clip_embeddings.pt"
 
@@ -54,4 +54,4 @@ def _captions(path: Path) -> Iterator[str]:
     for number, caption in enumerate(json_items(path, "item"), 1):
         if not isinstance(caption, str):
             raise UsageError(f"{path}, item {number} is no text. It must be a list of captions.")
-        yield tidy(caption)
+        yield clean_text(caption)

@@ -77,7 +77,7 @@ def first_bytes(path: Path, count: int) -> bytes:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 
 
-def tidy(text: str) -> str:
+def clean_text(text: str) -> str:
     """Collapse whitespace, and drop control characters and stray byte-order marks."""
     return " ".join((text if text.isprintable() else _CONTROLS.sub("", text)).split())
 
@@ -91,7 +91,7 @@ def _encoding(path: Path, head: bytes) -> tuple[str, str]:
     """Return the codec and the error handler that read a file which starts with `head`."""
     for mark, encoding in _MARKS:
         if head.startswith(mark):
-            return encoding, "cutline-cp1252" if mark == codecs.BOM_UTF8 else "strict"
+            return encoding, _fallback("cp1252") if mark == codecs.BOM_UTF8 else "strict"
     for magic, kind in _NOT_TEXT.items():
         if head.startswith(magic):
             raise UsageError(f"{path} is {kind}.")
@@ -100,7 +100,7 @@ def _encoding(path: Path, head: bytes) -> tuple[str, str]:
         return "utf-16-be" if even > odd else "utf-16-le", "strict"
     if even + odd > 1 + len(head) / 1000:
         raise UsageError(f"{path} is not a text file. Name a file of text, CSV or JSON.")
-    return "utf-8", f"cutline-{_legacy_encoding(path, head)}"
+    return "utf-8", _fallback(_legacy_encoding(path, head))
 
 
 def _legacy_encoding(path: Path, head: bytes) -> str:
@@ -118,13 +118,10 @@ def _legacy_encoding(path: Path, head: bytes) -> str:
     )
 
 
-def _register_fallback(encoding: str) -> None:
+def _fallback(encoding: str) -> str:
     def decode_stray(error: UnicodeError) -> tuple[str, int]:
         assert isinstance(error, UnicodeDecodeError)
         return error.object[error.start : error.end].decode(encoding, "replace"), error.end
 
     codecs.register_error(f"cutline-{encoding}", decode_stray)
-
-
-_register_fallback("cp1252")
-_register_fallback("mac-roman")
+    return f"cutline-{encoding}"

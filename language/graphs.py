@@ -5,7 +5,7 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..captioners.base import Triplet
+from .records import Triplet
 
 ATTRIBUTE = "is"
 _NAMES = ("two", "three", "four", "five", "six", "seven", "eight", "nine")

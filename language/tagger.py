@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from ..captioners.base import Triplet
 from ..storage.weights import read_weights, save_weights
 from .graphs import ATTRIBUTE, SceneGraph
+from .records import Triplet
 from .words import pieces
 
 OUTSIDE, BEGIN_NODE, INSIDE_NODE, BEGIN_ATTRIBUTE, INSIDE_ATTRIBUTE = range(5)

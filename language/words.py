@@ -46,10 +46,10 @@ def find_phrase(phrase: Sequence[str], sentence: Sequence[str], start: int = 0) 
 
 def as_caption(text: str) -> str:
     """Capitalise a sentence, close up its punctuation and end it with a full stop."""
-    tidy = _closed_up(text).strip(" ,;:")
-    if tidy.partition(" ")[0].islower():
-        tidy = tidy[0].upper() + tidy[1:]
-    return tidy if not tidy or _ENDED.search(tidy) else f"{tidy}."
+    closed = _closed_up(text).strip(" ,;:")
+    if closed.partition(" ")[0].islower():
+        closed = closed[0].upper() + closed[1:]
+    return closed if not closed or _ENDED.search(closed) else f"{closed}."
 
 
 def restore_case(text: str, examples: Iterable[str]) -> str:

@@ -17,11 +17,11 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from .. import starter
-from ..encoders.vectors import normalise
 from ..errors import CutlineError
 from ..storage.index import ON_DEVICE_UP_TO, DeviceIndex, VectorIndex
 from ..storage.memories import StoredMemory, as_matrix
 from ..storage.rows import Rows, open_rows
+from ..vectors import normalise
 from .statistics import SAMPLE, Statistics
 
 _TEXT, _INDEX = "text.arrow", "index.faiss"
@@ -34,7 +34,7 @@ class Searchable:
     text: pa.Table
     """`text` and `sampled`, in one chunk."""
     vectors: Rows
-    meanings: Rows | None
+    sentence_vectors: Rows | None
     """Sentence-BERT vectors, unless they are made on demand."""
     index: VectorIndex | DeviceIndex
     statistics: Statistics
@@ -70,14 +70,16 @@ def derive(memory: StoredMemory) -> StoredMemory:
     staging = memory.folder / "index" / ".building"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
-    text, vectors, meanings = _sorted_rows(memory, staging)
+    text, vectors, sentence_vectors = _sorted_rows(memory, staging)
     with pa.ipc.new_file(str(staging / _TEXT), text.schema) as writer:
         writer.write_table(text)
     VectorIndex.build(vectors).save(staging / _INDEX)
     texts = text["text"][:SAMPLE].to_pylist()
-    Statistics.fit(texts, normalise(meanings[:SAMPLE]), normalise(vectors[:SAMPLE])).save(staging)
+    Statistics.fit(texts, normalise(sentence_vectors[:SAMPLE]), normalise(vectors[:SAMPLE])).save(
+        staging
+    )
 
-    fingerprint = _fingerprint(text, vectors, meanings)
+    fingerprint = _fingerprint(text, vectors, sentence_vectors)
     derived = replace(
         memory, manifest=replace(memory.manifest, sentences=len(text), fingerprint=fingerprint)
     )
@@ -112,9 +114,13 @@ def open_searchable(memory: StoredMemory) -> Searchable:
 
 def _map(folder: Path) -> Searchable:
     text = pa.ipc.open_file(pa.memory_map(str(folder / _TEXT))).read_all()
-    vectors, meanings = (open_rows(folder / f"{name}.npy") for name in _VECTORS)
+    vectors, sentence_vectors = (open_rows(folder / f"{name}.npy") for name in _VECTORS)
     return Searchable(
-        text, vectors, meanings, VectorIndex.open(folder / _INDEX, vectors), Statistics.load(folder)
+        text,
+        vectors,
+        sentence_vectors,
+        VectorIndex.open(folder / _INDEX, vectors),
+        Statistics.load(folder),
     )
 
 
@@ -146,11 +152,11 @@ def _new_array(path: Path, count: int, width: int) -> NDArray[np.int8]:
     return mapped
 
 
-def _fingerprint(text: pa.Table, vectors: NDArray[Any], meanings: NDArray[Any]) -> str:
+def _fingerprint(text: pa.Table, vectors: NDArray[Any], sentence_vectors: NDArray[Any]) -> str:
     hasher = hashlib.sha256()
     for at in range(0, len(text), _HASHED_TOGETHER):
         part = slice(at, at + _HASHED_TOGETHER)
         hasher.update("\n".join(text["text"][part].to_pylist()).encode())
-        for array in (text["sampled"][part].to_numpy(), vectors[part], meanings[part]):
+        for array in (text["sampled"][part].to_numpy(), vectors[part], sentence_vectors[part]):
             hasher.update(array.tobytes())
     return hasher.hexdigest()[:16]

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from ..configs.settings import EncoderSettings
 from ..encoders.spec import EncoderSpec
-from ..encoders.vectors import AGREEMENT, normalise, quantise
 from ..errors import UsageError
 from ..formats.corpora import CorpusBatch, check_corpus, read_corpus
 from ..formats.released_memory import is_released_memory, read_released_memory
 from ..language.words import split_paragraph, words
 from ..storage.memories import SENTENCES, StoredMemory
+from ..vectors import AGREEMENT, normalise, quantise
 
 # A shard is the most that an interruption can cost: about a minute on two cores.
 _SHARD_TO_EMBED = 512
@@ -102,12 +102,12 @@ def store_shard(
     else:
         vectors = normalise(batch.vectors)
         _check_vectors(source, batch.texts, vectors, spec)
-    meanings = pa.nulls(len(batch.texts), pa.binary())
+    sentence_vectors = pa.nulls(len(batch.texts), pa.binary())
     if sentence_encoder:
         encoder = load_sentence_encoder(sentence_encoder, spec.device, spec.dtype)
-        meanings = _as_bytes(encoder.embed(batch.texts))
+        sentence_vectors = _as_bytes(encoder.embed(batch.texts))
     keys = pa.array(map(sentence_key, batch.texts), pa.uint64())
-    columns = [keys, batch.texts, [batch.sampled] * len(keys), _as_bytes(vectors), meanings]
+    columns = [keys, batch.texts, [batch.sampled] * len(keys), _as_bytes(vectors), sentence_vectors]
     memory.shards.write(pa.table(columns, schema=SENTENCES))
     return len(keys)
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ..encoders.vectors import Vectors
 from ..language.words import words
+from ..vectors import Vectors
 
 ORDERS = 4
 _LENGTH_SIGMA = 6.0

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import starter
-from ..captioners.base import Scored
-from ..encoders.vectors import Vectors, normalise
+from ..language.records import Scored
 from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, open_memory
+from ..vectors import Vectors, normalise
 from .derive import Searchable, open_searchable
 from .ngrams import Frequencies, NgramSimilarity
 from .statistics import Ridge, Statistics
@@ -41,10 +41,10 @@ class Neighbours:
         )
 
     @cached_property
-    def meanings(self) -> list[NDArray[np.int8] | None]:
+    def sentence_vectors(self) -> list[NDArray[np.int8] | None]:
         """Each one's stored Sentence-BERT vector, if it has one."""
         return [
-            None if part.meanings is None else part.meanings[row : row + 1][0]
+            None if part.sentence_vectors is None else part.sentence_vectors[row : row + 1][0]
             for part, row in self.places
         ]
 

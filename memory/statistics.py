@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from ..encoders.vectors import Vectors, normalise
+from ..vectors import Vectors, normalise
 from .ngrams import Frequencies
 
 STATISTICS = "statistics.safetensors"
@@ -25,16 +25,16 @@ class Ridge:
     bias: Vectors
 
     @classmethod
-    def fit(cls, meanings: Vectors, vectors: Vectors) -> "Ridge":
-        centre, target = meanings.mean(axis=0), vectors.mean(axis=0)
-        centred = meanings - centre
+    def fit(cls, sentence_vectors: Vectors, vectors: Vectors) -> "Ridge":
+        centre, target = sentence_vectors.mean(axis=0), vectors.mean(axis=0)
+        centred = sentence_vectors - centre
         gram = centred.T @ centred + _RIDGE_PENALTY * np.eye(centred.shape[1])
         weights = np.linalg.solve(gram, centred.T @ (vectors - target)).astype(np.float32)
         return cls(weights, target - centre @ weights)
 
-    def predict(self, meanings: Vectors) -> Vectors:
+    def predict(self, sentence_vectors: Vectors) -> Vectors:
         """Map [n, Sentence-BERT's width] to unit vectors [n, the encoder's width]."""
-        return normalise(meanings @ self.weights + self.bias)
+        return normalise(sentence_vectors @ self.weights + self.bias)
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Statistics:
     ridge: Ridge
 
     @classmethod
-    def fit(cls, texts: Sequence[str], meanings: Vectors, vectors: Vectors) -> "Statistics":
-        return cls(Frequencies.count(texts), Ridge.fit(meanings, vectors))
+    def fit(cls, texts: Sequence[str], sentence_vectors: Vectors, vectors: Vectors) -> "Statistics":
+        return cls(Frequencies.count(texts), Ridge.fit(sentence_vectors, vectors))
 
     def save(self, folder: Path) -> None:
         arrays = {

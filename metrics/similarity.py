@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..encoders.vectors import Vectors
 from ..progress import progress
+from ..vectors import Vectors
 from .measurement import Floats
 from .overlap import References
 

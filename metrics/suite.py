@@ -11,10 +11,10 @@ from ..configs.scoring import ScoreSettings
 from ..encoders.devices import resolve_device, resolve_precision
 from ..encoders.hub import locate
 from ..encoders.spec import EncoderSpec
-from ..encoders.vectors import Vectors
 from ..errors import UsageError
 from ..hashing import digest, folder_digest
 from ..progress import progress
+from ..vectors import Vectors
 from .graphs import graph_metrics
 from .java import UnavailableError
 from .measurement import Measurement, mean_of

@@ -9,7 +9,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection as Connection
 
 from ..metrics.names import LOWER_IS_BETTER, TITLES, expand_metrics
-from ..storage.scores import Score
+from ..metrics.records import Score
 from .plots import Plot, Point, lay_out
 
 _SELDOM_SHOWN = ("bleu_2", "bleu_3", "length", "vocabulary", "distinct_captions")

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..errors import unknown_name
 from ..metrics.names import TITLES
-from ..storage.score_tables import PUBLISHED
-from ..storage.scores import Scoring
+from ..metrics.records import Scoring
+from ..storage.schema.scores import PUBLISHED
 from .summaries import absence_notes, score_cell, score_notes
 from .tables import Table
 

@@ -6,7 +6,7 @@ from typing import Any
 from ..metrics.agreement import Study
 from ..metrics.comparison import Comparison, PhotoChange
 from ..metrics.names import TITLES
-from ..storage.scores import Score, Scoring
+from ..metrics.records import Score, Scoring
 from .tables import Table, figure
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -14,6 +15,12 @@ from .workspace import Workspace
 
 _EXPLAIN = re.compile(r"explain\s+(analy[sz]e\s+)?", re.IGNORECASE)
 _READS = re.compile(r"(select|from|with|pivot|\()", re.IGNORECASE)
+
+
+def sql(query: str, workspace: str | Path | None = None) -> list[dict[str, Any]]:
+    """Run a read-only query over the workspace's views, and return its rows."""
+    with read_rows(Workspace.open(workspace), query) as (names, rows):
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 @contextmanager

@@ -16,10 +16,13 @@ from duckdb import DuckDBPyConnection as Connection
 from ..errors import CutlineError
 from ..hashing import digest, file_sha256
 from .shards import DAMAGED, ShardStore
-from .tables import Table, declared_tables, declared_views
+from .tables import Table, built_in_tables, declared_tables, declared_views
 from .workspace import Workspace
 
 _LOAD_BYTES = 256 << 20
+_LATEST = """CREATE VIEW latest."{name}" AS
+SELECT s.path, s.stage, {own} FROM raw.path_recipes s JOIN raw."{name}" t USING (recipe, sha256)
+QUALIFY row_number() OVER (PARTITION BY s.path, s.stage ORDER BY s.precedence DESC, t.shard) = 1"""
 _Shards = dict[str, tuple[Table, ShardStore, Path]]
 
 
@@ -62,7 +65,7 @@ def copy_fault(workspace: Workspace) -> str | None:
     """Read all of `results.duckdb`, and say what is damaged in it, if anything."""
     try:
         with _open(workspace.database, read_only=True) as connection:
-            for table in declared_tables() if _loaded(connection) else ():
+            for table in declared_tables(workspace) if _is_laid_out(connection, workspace) else ():
                 connection.execute(f"SELECT max(hash(t)) FROM raw.{table.name} t").fetchall()
     except duckdb.Error as error:
         return str(error).splitlines()[0] if _is_damage(error) else None
@@ -105,11 +108,11 @@ def _discard(workspace: Workspace) -> None:
         Path(f"{workspace.database}{suffix}").unlink(missing_ok=True)
 
 
-def _layout() -> str:
+def _layout(workspace: Workspace) -> str:
     """A hash of every table's and view's definition. The copy is made afresh when it changes."""
     tables = [
         (t.name, str(t.schema), t.key, t.derived, t.bundled and file_sha256(t.bundled))
-        for t in declared_tables()
+        for t in declared_tables(workspace)
     ]
     return digest([tables, declared_views()])
 
@@ -117,18 +120,23 @@ def _layout() -> str:
 def _shards(workspace: Workspace) -> _Shards:
     return {
         f"{table.name}/{path.relative_to(workspace.tables / table.name)}": (table, store, path)
-        for table in declared_tables()
+        for table in declared_tables(workspace)
         for store in table.stores(workspace)
         for path in store.paths()
     }
 
 
-def _loaded(connection: Connection) -> set[str] | None:
-    """Name the shards in the copy, or return None if it has another layout, or none."""
+def _is_laid_out(connection: Connection, workspace: Workspace) -> bool:
     with suppress(duckdb.CatalogException):
-        if connection.execute("FROM raw.layout").fetchall() == [(_layout(),)]:
-            return {name for (name,) in connection.execute("FROM raw.shards").fetchall()}
-    return None
+        return connection.execute("FROM raw.layout").fetchall() == [(_layout(workspace),)]
+    return False
+
+
+def _loaded(connection: Connection) -> set[str]:
+    """Name the shards in the copy."""
+    with suppress(duckdb.CatalogException):
+        return {name for (name,) in connection.execute("FROM raw.shards").fetchall()}
+    return set()
 
 
 def _open_current(workspace: Workspace) -> Connection | None:
@@ -137,7 +145,7 @@ def _open_current(workspace: Workspace) -> Connection | None:
     except duckdb.Error:
         return None
     with suppress(duckdb.Error):
-        if _loaded(connection) == _shards(workspace).keys():
+        if _is_laid_out(connection, workspace) and _loaded(connection) == _shards(workspace).keys():
             return connection
     connection.close()
     return None
@@ -150,22 +158,24 @@ def _load(workspace: Workspace, rebuild: bool) -> None:
         if loaded and _restore(connection, workspace, loaded - shards.keys()):
             shards = _shards(workspace)
         connection.begin()
-        if loaded is None or rebuild:
+        if rebuild or not _is_laid_out(connection, workspace):
             loaded = set()
-            _define(connection, None)
-            connection.execute("CREATE TABLE raw.layout AS SELECT ? AS digest", [_layout()])
+            _define(connection, workspace, {})
+            connection.execute(
+                "CREATE TABLE raw.layout AS SELECT ? AS digest", [_layout(workspace)]
+            )
             connection.execute("CREATE TABLE raw.shards (name VARCHAR)")
-        for table in declared_tables():
+        for table in declared_tables(workspace):
             if gone := [n for n in loaded - shards.keys() if n.startswith(f"{table.name}/")]:
                 _unload(connection, table, gone)
-            new = {n: s for n, s in shards.items() if s[0] is table and n not in loaded}
+            new = {n: s for n, s in shards.items() if s[0].name == table.name and n not in loaded}
             _insert(connection, table, new)
         connection.commit()
 
 
 def _restore(connection: Connection, workspace: Workspace, gone: set[str]) -> bool:
     """Write damaged shards again from the rows that the copy still has."""
-    tables = {table.name: table for table in declared_tables()}
+    tables = {table.name: table for table in declared_tables(workspace)}
     damaged = [name for name in gone if (workspace.tables / name).with_suffix(DAMAGED).exists()]
     for name in damaged:
         table, path = tables[name.partition("/")[0]], workspace.tables / name
@@ -199,33 +209,46 @@ def _insert(connection: Connection, table: Table, shards: _Shards) -> None:
 
 def _over_shards(workspace: Workspace) -> Connection:
     connection = _open(":memory:")
-    _define(connection, _shards(workspace))
+    _define(connection, workspace, _shards(workspace))
     return connection
 
 
-def _define(connection: Connection, shards: _Shards | None) -> None:
+def _define(connection: Connection, workspace: Workspace, shards: _Shards) -> None:
     """Create the tables and views: empty, or reading from `shards` where they lie."""
-    for schema in ("stored", "raw"):
+    for schema in ("latest", "stored", "raw"):
         connection.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}")
-    for table in declared_tables():
-        raw = f"raw.{table.name}"
-        if paths := [_quoted(path) for t, _, path in (shards or {}).values() if t is table]:
-            source = (
-                f"read_parquet([{', '.join(paths)}], filename='shard', hive_partitioning=false)"
-            )
-            connection.execute(f"CREATE VIEW {raw} AS SELECT {table.raw_columns} FROM {source}")
-        else:
-            connection.register("first_rows", _bundled_rows(table))
-            rows = "(SELECT *, '' AS shard FROM first_rows)"
-            connection.execute(f"CREATE TABLE {raw} AS SELECT {table.raw_columns} FROM {rows}")
-            connection.unregister("first_rows")
-        key, own = (", ".join(f'"{c}"' for c in part) for part in (table.key, table.schema.names))
+    tables = declared_tables(workspace)
+    for table in tables:
+        name, kind, rows = f'"{table.name}"', "TABLE", "SELECT *, '' AS shard FROM first_rows"
+        connection.register("first_rows", _bundled_rows(table))
+        if paths := [_quoted(path) for t, _, path in shards.values() if t.name == table.name]:
+            # The empty table supplies the columns that every shard is too old to have.
+            connection.execute(f"CREATE TABLE raw.no_{table.name} AS {rows}")
+            options = "filename='shard', hive_partitioning=false, union_by_name=true"
+            kind, rows = "VIEW", f"FROM raw.no_{table.name} UNION ALL BY NAME "
+            rows += f"FROM read_parquet([{', '.join(paths)}], {options})"
+        connection.execute(f"CREATE {kind} raw.{name} AS SELECT {table.raw_columns} FROM ({rows})")
+        connection.unregister("first_rows")
+        key, own = (", ".join(map(_column, part)) for part in (table.key, table.schema.names))
         connection.execute(
-            f"CREATE VIEW stored.{table.name} AS SELECT {own} FROM {raw} "
+            f"CREATE VIEW stored.{name} AS SELECT {own} FROM raw.{name} "
             f"QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY shard) = 1"
         )
-    for views in declared_views():
+    first, *others = declared_views()
+    connection.execute(first)
+    for table in (table for table in tables if table.is_staged):
+        own = ", ".join(f"t.{_column(name)}" for name in table.schema.names)
+        connection.execute(_LATEST.format(name=table.name, own=own))
+        if table not in built_in_tables():
+            connection.execute(
+                f'CREATE OR REPLACE VIEW "{table.name}" AS FROM latest."{table.name}"'
+            )
+    for views in others:
         connection.execute(views)
+
+
+def _column(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _bundled_rows(table: Table) -> pa.Table:

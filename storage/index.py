@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..encoders.vectors import Vectors, normalise
+from ..vectors import Vectors, normalise
 from .rows import Rows
 
 EXACT_UP_TO = 100_000

@@ -15,8 +15,8 @@ from filelock import Timeout
 from .. import __version__
 from ..errors import CutlineError, hides_interrupt
 from ..progress import notice
-from .caption_tables import RUNS
 from .database import query
+from .schema.captions import RUNS
 from .workspace import Workspace
 
 _PACKAGES = ("torch", "transformers", "sentence-transformers", "faiss-cpu", "pillow", "prefect")

@@ -59,7 +59,7 @@ class ShardStore:
         """Add one shard, which is visible whole or not at all."""
         sink = pa.BufferOutputStream()
         pq.write_table(
-            rows.select(self.schema.names).cast(self.schema),
+            self._conformed(rows, self.schema.names),
             sink,
             row_group_size=self.row_group_size,
             compression="zstd",
@@ -109,8 +109,7 @@ class ShardStore:
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as shard:
                 groups = range(shard.num_row_groups) if row_groups is None else row_groups
-                rows = shard.read_row_groups(groups, names).select(names)
-            return rows.cast(pa.schema([self.schema.field(name) for name in names]))
+                return self._conformed(shard.read_row_groups(groups, names), names)
         except (OSError, ValueError, KeyError, pa.ArrowException):
             if self.verify(path):
                 raise  # The shard is sound, so the fault lies elsewhere.
@@ -145,6 +144,13 @@ class ShardStore:
                 if total >= _MERGED_BYTES or path == stretch[-1][0]:
                     self._merge(group)
                     group, total = [], 0
+
+    def _conformed(self, rows: pa.Table, names: Sequence[str]) -> pa.Table:
+        """A column that is newer than the rows is null in them."""
+        fields = [self.schema.field(name) for name in names]
+        for absent in (field for field in fields if field.name not in rows.column_names):
+            rows = rows.append_column(absent, pa.nulls(len(rows), absent.type))
+        return rows.select(names).cast(pa.schema(fields))
 
     def _merge(self, paths: list[Path]) -> None:
         parts = [rows for rows in map(self.read_shard, paths) if rows is not None]

@@ -17,7 +17,7 @@ _STALE_SECONDS = 24 * 3600
 
 def result_stores(workspace: Workspace) -> list[ShardStore]:
     """List every store of table rows and of image vectors."""
-    stores = [store for table in declared_tables() for store in table.stores(workspace)]
+    stores = [store for table in declared_tables(workspace) for store in table.stores(workspace)]
     return stores + [vector_shards(folder) for folder in sorted(workspace.vectors.glob("*/"))]
 
 
@@ -32,7 +32,7 @@ def leftovers(workspace: Workspace) -> list[Path]:
     return found
 
 
-def tidy(workspace: Workspace) -> None:
+def maintain(workspace: Workspace) -> None:
     """Merge small shards, sweep, and bring the database up to date. None of it can fail a run."""
     with suppress(OSError, CutlineError), workspace.lock("upkeep").acquire(timeout=0):
         for path in leftovers(workspace):

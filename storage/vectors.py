@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..encoders.spec import EncoderSpec
-from ..encoders.vectors import AGREEMENT, Vectors, normalise, quantise
+from ..vectors import AGREEMENT, Vectors, normalise, quantise
 from .keys import KeyIndex
 from .shards import ShardStore
 from .workspace import Workspace
@@ -66,8 +66,10 @@ class VectorStore:
             flat = np.frombuffer(b"".join(rows["embedding"].to_pylist()), np.int8)
             yield rows["sha256"].to_pylist(), normalise(flat.reshape(len(rows), -1))
 
-    def offer(self, name: str, batches: Iterable[tuple[Sequence[str], Vectors]]) -> "VectorStore":
-        """Hold vectors made elsewhere apart, until `settle` has checked some of them."""
+    def hold_unchecked(
+        self, name: str, batches: Iterable[tuple[Sequence[str], Vectors]]
+    ) -> "VectorStore":
+        """Hold vectors made elsewhere apart, until some of them have been checked."""
         target = self.shards.folder / "offers" / name
         staging = target.with_name(f".{uuid.uuid4().hex}.tmp")
         staging.mkdir(parents=True)
@@ -75,33 +77,35 @@ class VectorStore:
             for sha256, vectors in batches:
                 VectorStore(staging).add(sha256, vectors)
             shutil.rmtree(target, ignore_errors=True)
-            offer = VectorStore(staging.rename(target))
+            unchecked = VectorStore(staging.rename(target))
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        offer.index.refresh()
-        return offer
+        unchecked.index.refresh()
+        return unchecked
 
-    def offers(self) -> list["VectorStore"]:
-        """Return the offers that are waiting for one of their photos to turn up."""
+    def unchecked_imports(self) -> list["VectorStore"]:
+        """Return the imports that are waiting for one of their photos to turn up."""
         found = [VectorStore(path) for path in sorted(self.shards.folder.glob("offers/[!.]*"))]
-        for offer in found:
-            offer.index.refresh()
+        for unchecked in found:
+            unchecked.index.refresh()
         return found
 
     def discard(self) -> None:
         shutil.rmtree(self.shards.folder, ignore_errors=True)
 
-    def settle(self, offer: "VectorStore", sha256: Sequence[str], fresh: Vectors) -> bool:
-        """Take in a whole offer if it agrees with a fresh sample, and discard it if not."""
-        claimed = offer.get(sha256)
+    def accept_if_agreeing(
+        self, unchecked: "VectorStore", sha256: Sequence[str], fresh: Vectors
+    ) -> bool:
+        """Take in a whole import if it agrees with a fresh sample, and discard it if not."""
+        claimed = unchecked.get(sha256)
         agrees = all(
-            key not in claimed  # Another worker has just settled it.
+            key not in claimed  # Another worker has just checked it.
             or (claimed[key].shape == vector.shape and claimed[key] @ vector >= AGREEMENT)
             for key, vector in zip(sha256, fresh, strict=True)
         )
         if agrees and claimed:
-            for rows in offer.shards.scan():
+            for rows in unchecked.shards.scan():
                 self.shards.write(rows)
-        offer.discard()
+        unchecked.discard()
         self.index.refresh()
         return agrees

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..storage.survey import Pending
+from ..archive.changes import Pending
+from ..pipeline.executor import Advance, Job, Tally, Worker
 from .runtime import task
-from .worker import Advance, Job, Tally, Worker
 
 _workers: dict[Job, Worker] = {}
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from ..metrics.measurement import Measurement
+from ..metrics.records import Content, Score
 from ..metrics.statistics import estimate
 from ..metrics.suite import Suite
-from ..storage.scores import Content, Score
 from .runtime import task
 
 

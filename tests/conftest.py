@@ -44,7 +44,7 @@ def workspace(tmp_path_factory, monkeypatch) -> Workspace:
 @pytest.fixture(scope="session")
 def prefect_env() -> dict[str, str]:
     """Variables that point a subprocess at the one server, which the first flow starts."""
-    from cutline.flows.server import local_server
+    from cutline.flows.engine.server import local_server
 
     server = local_server(False)
     return {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": server.auth}

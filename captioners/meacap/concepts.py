@@ -10,11 +10,11 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ...configs.meacap import ConceptSettings
-from ...encoders.vectors import Vectors
 from ...language.graphs import ATTRIBUTE, SceneGraph
 from ...language.parsers import Parser
 from ...language.words import find_phrase, pieces
 from ...memory.search import Neighbours
+from ...vectors import Vectors
 from ..base import Triplet
 
 Embed = Callable[[Sequence[str]], Vectors]
@@ -38,15 +38,19 @@ class Witness:
 
 
 class ConceptFinder:
-    """`meanings` embeds with Sentence-BERT, and `looks` with the image-text encoder."""
+    """`sentence_vectors` are Sentence-BERT's, and `joint_vectors` the image-text encoder's."""
 
     def __init__(
-        self, settings: ConceptSettings, parser: Parser, meanings: Embed, looks: Embed
+        self,
+        settings: ConceptSettings,
+        parser: Parser,
+        sentence_vectors: Embed,
+        joint_vectors: Embed,
     ) -> None:
         self._settings = settings
         self._parser = parser
-        self._meanings = meanings
-        self._looks = looks
+        self._sentence_vectors = sentence_vectors
+        self._joint_vectors = joint_vectors
 
     def find(self, images: Vectors, neighbours: Sequence[Neighbours]) -> list[Concepts]:
         settings = self._settings
@@ -64,21 +68,27 @@ class ConceptFinder:
             for found in nearest
         ]
         nodes = sorted({node for w in chain(*witnesses) for node in w.graph.nodes})
-        meanings = dict(zip(nodes, self._meanings(nodes), strict=True)) if nodes else {}
-        kept = [self._filter(found, meanings) for found in witnesses]
-        looks: dict[str, Vectors] = {}
+        sentence_vectors = (
+            dict(zip(nodes, self._sentence_vectors(nodes), strict=True)) if nodes else {}
+        )
+        kept = [self._filter(found, sentence_vectors) for found in witnesses]
+        joint_vectors: dict[str, Vectors] = {}
         if settings.representative == "image" and (names := sorted({*chain(*chain(*kept))})):
-            looks = dict(zip(names, self._looks(names), strict=True))
-        return [self._phrase(*one, looks) for one in zip(images, kept, witnesses, strict=True)]
+            joint_vectors = dict(zip(names, self._joint_vectors(names), strict=True))
+        return [
+            self._phrase(*one, joint_vectors) for one in zip(images, kept, witnesses, strict=True)
+        ]
 
-    def _filter(self, witnesses: list[Witness], meanings: dict[str, Vectors]) -> list[Cluster]:
+    def _filter(
+        self, witnesses: list[Witness], sentence_vectors: dict[str, Vectors]
+    ) -> list[Cluster]:
         """Keep the frequent clusters, or the most frequent one if none is frequent enough."""
         settings = self._settings
         counts = occurrences(witnesses, in_text=settings.frequency == "text")
         if not counts:
             return []
         nodes = sorted(counts, key=lambda node: -counts[node])
-        vectors = np.stack([meanings[node] for node in nodes])
+        vectors = np.stack([sentence_vectors[node] for node in nodes])
         clusters = merge_nodes(nodes, vectors, settings.similarity, settings.clustering == "linked")
         shares = {c[0]: concept_frequency(c, counts, len(witnesses)) for c in clusters}
         clusters.sort(key=lambda cluster: -shares[cluster[0]])
@@ -95,7 +105,7 @@ class ConceptFinder:
         image: Vectors,
         clusters: list[Cluster],
         witnesses: list[Witness],
-        looks: dict[str, Vectors],
+        joint_vectors: dict[str, Vectors],
     ) -> Concepts:
         settings = self._settings
         ordered = sorted(clusters[: settings.limit], key=lambda c: mean_position(c, witnesses))
@@ -103,7 +113,7 @@ class ConceptFinder:
             ordered.sort(key=lambda cluster: -subject_lead(cluster, witnesses))
         phrases = []
         for cluster in ordered:
-            name = representative(cluster, image, looks) if looks else cluster[0]
+            name = representative(cluster, image, joint_vectors) if joint_vectors else cluster[0]
             attribute, share = commonest_attribute(cluster, witnesses)
             phrase = f"{attribute} {name}"
             # The parser also calls "the dog is running" an attribute, and makes mistakes.
@@ -153,9 +163,9 @@ def concept_frequency(cluster: Cluster, counts: dict[str, float], sentences: int
     return sum(counts[node] for node in cluster) / sentences
 
 
-def representative(cluster: Cluster, image: Vectors, looks: dict[str, Vectors]) -> str:
+def representative(cluster: Cluster, image: Vectors, joint_vectors: dict[str, Vectors]) -> str:
     """Equation 4: the node whose text vector lies nearest the `image` [width]."""
-    return max(cluster, key=lambda node: float(looks[node] @ image))
+    return max(cluster, key=lambda node: float(joint_vectors[node] @ image))
 
 
 def mean_position(cluster: Cluster, witnesses: Sequence[Witness]) -> float:

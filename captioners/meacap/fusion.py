@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...configs.meacap import FusionSettings
-from ...encoders.vectors import Vectors, normalise
-from .grounding import Grounding, Grounds
+from ...vectors import Vectors, normalise
+from .context import Context, ContextFinder
 
 # SigLIP's cosines are about a quarter of CLIP's, so its weight is four times the paper's.
 _IMAGE_WEIGHTS = {"clip": 0.4, "siglip": 1.6}
@@ -42,21 +42,21 @@ class Fusion:
     image-text space through the memory's ridge.
     """
 
-    def __init__(self, settings: FusionSettings, grounding: Grounding, family: str) -> None:
+    def __init__(self, settings: FusionSettings, finder: ContextFinder, family: str) -> None:
         self._settings = settings
-        self._grounding = grounding
+        self._finder = finder
         self._image_weight = _IMAGE_WEIGHTS[family] if settings.image is None else settings.image
         self.candidates = settings.candidates or _CANDIDATES[settings.mode]
         self.floor = _FAST_FLOOR if settings.mode == "fast" else 0.0
         """Candidates less likely than this share of the likeliest are not worth scoring."""
 
-    def targets(self, grounds: Sequence[Grounds]) -> list[Target]:
-        nearest = [one.neighbours.top(self._grounding.retrieved) for one in grounds]
-        pairs = [list(zip(found.texts, found.meanings, strict=True)) for found in nearest]
+    def targets(self, contexts: Sequence[Context]) -> list[Target]:
+        nearest = [one.neighbours.top(self._finder.retrieved) for one in contexts]
+        pairs = [list(zip(found.texts, found.sentence_vectors, strict=True)) for found in nearest]
         absent = [text for found in pairs for text, meaning in found if meaning is None]
-        made = iter(self._grounding.remembered_meanings(absent) if absent else ())
+        made = iter(self._finder.cached_sentence_vectors(absent) if absent else ())
         targets = []
-        for one, found in zip(grounds, pairs, strict=True):
+        for one, found in zip(contexts, pairs, strict=True):
             mean = np.mean([next(made) if m is None else normalise(m) for _, m in found], axis=0)
             centroid = self._settings.memory_term == "centroid"
             targets.append(
@@ -79,25 +79,27 @@ class Fusion:
         sizes = [len(choice.sentences) for choice in choices]
         total = settings.fluency * np.concatenate([choice.probabilities for choice in choices])
         if settings.memory or (fast and self._image_weight):
-            meanings = self._grounding.meanings(sentences)
+            sentence_vectors = self._finder.sentence_vectors(sentences)
             memory = np.repeat([choice.target.memory for choice in choices], sizes, axis=0)
-            total += settings.memory * memory_similarity(meanings, memory)
+            total += settings.memory * memory_similarity(sentence_vectors, memory)
         if self._image_weight:
-            ridge = self._grounding.memory.ridge
-            looks = ridge.predict(meanings) if fast else self._grounding.looks(sentences)
+            ridge = self._finder.memory.ridge
+            joint_vectors = (
+                ridge.predict(sentence_vectors) if fast else self._finder.joint_vectors(sentences)
+            )
             images = np.repeat([choice.target.image for choice in choices], sizes, axis=0)
-            total += self._image_weight * image_similarity(looks, images)
+            total += self._image_weight * image_similarity(joint_vectors, images)
         return np.split(total, np.cumsum(sizes)[:-1])
 
 
-def image_similarity(looks: Vectors, images: Vectors) -> Vectors:
+def image_similarity(joint_vectors: Vectors, images: Vectors) -> Vectors:
     """Equations 7-8: the cosine of each sentence [n, width] with its image [n, width]."""
-    return np.asarray(np.einsum("nw,nw->n", looks, images))
+    return np.asarray(np.einsum("nw,nw->n", joint_vectors, images))
 
 
-def memory_similarity(meanings: Vectors, memory: Vectors) -> Vectors:
+def memory_similarity(sentence_vectors: Vectors, memory: Vectors) -> Vectors:
     """Equation 9: each sentence's [n, width] mean cosine with its image's retrieved sentences.
 
     That is one inner product with their mean, `memory` [n, width].
     """
-    return np.asarray(np.einsum("nw,nw->n", meanings, memory))
+    return np.asarray(np.einsum("nw,nw->n", sentence_vectors, memory))

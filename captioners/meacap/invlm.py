@@ -10,24 +10,24 @@ import torch
 from ...configs.meacap import InvLMSettings
 from ...encoders.centre import image_centre
 from ...encoders.spec import EncoderSpec
-from ...encoders.vectors import Vectors, normalise
 from ...language.articles import agree_articles
 from ...language.fluency import is_disfluent, is_unfinished
 from ...language.subwords import END, Subwords
 from ...language.words import pieces, words
 from ...memory.agreement import quotable
 from ...memory.usage import Usage
+from ...vectors import Vectors, normalise
 from ..base import Caption, ImageBatch, Scored
 from ..plan import Plan
 from ..search import beam_search
+from .context import Context, ContextFinder
 from .decoder import Decoder, encode_prompt
-from .grounding import Grounding, Grounds
 from .guards import FluencyGuard
 from .stepper import DecoderStepper
 
 
 class Inverter(Protocol):
-    def propose(self, grounds: Sequence[Grounds], beams: int) -> list[list[Scored]]:
+    def propose(self, contexts: Sequence[Context], beams: int) -> list[list[Scored]]:
         """Return each image's n-best list, scored by mean log-probability."""
         ...
 
@@ -45,9 +45,9 @@ class OwnInverter:
         self._settings = settings
 
     @torch.inference_mode()
-    def propose(self, grounds: Sequence[Grounds], beams: int) -> list[list[Scored]]:
-        vectors = torch.from_numpy(np.stack([self._as_text_vector(one) for one in grounds]))
-        phrases = [[pieces(phrase) for phrase in one.concepts.phrases] for one in grounds]
+    def propose(self, contexts: Sequence[Context], beams: int) -> list[list[Scored]]:
+        vectors = torch.from_numpy(np.stack([self._as_text_vector(one) for one in contexts]))
+        phrases = [[pieces(phrase) for phrase in one.concepts.phrases] for one in contexts]
         prompts = [encode_prompt(self._subwords, found) for found in phrases]
         penalty = self._settings.length_penalty
         searched = beam_search(
@@ -59,19 +59,19 @@ class OwnInverter:
             logit_filter=self._guard,
         )
         proposals = []
-        for one, found in zip(grounds, searched, strict=True):
+        for one, found in zip(contexts, searched, strict=True):
             usage = one.neighbours.usage
             texts = (agree_articles(self._subwords.decode(h.tokens), usage.pairs) for h in found)
             scored = map(Scored, texts, (round(h.score(penalty), 4) for h in found))
             proposals.append([s for s in scored if self._is_sound(s.text, usage)])
         return proposals
 
-    def _as_text_vector(self, grounds: Grounds) -> Vectors:
+    def _as_text_vector(self, context: Context) -> Vectors:
         """Cross the gap between images and text: the image, plus its projection onto the memory."""
         settings = self._settings
-        nearest = grounds.neighbours.top(settings.neighbours)
+        nearest = context.neighbours.top(settings.neighbours)
         projection = normalise(nearest.weights(settings.temperature) @ nearest.vectors)
-        own = normalise(grounds.image - self._image_centre)
+        own = normalise(context.image - self._image_centre)
         return normalise(settings.image_weight * own + normalise(projection - self._text_centre))
 
     def _is_sound(self, text: str, usage: Usage) -> bool:
@@ -89,9 +89,9 @@ class ViecapInverter:
         self._model = load_viecap(path, spec.device, spec.dtype)
         self._max_tokens = settings.max_tokens
 
-    def propose(self, grounds: Sequence[Grounds], beams: int) -> list[list[Scored]]:
-        vectors = torch.from_numpy(np.stack([one.image for one in grounds]))
-        concepts = [one.concepts.phrases for one in grounds]
+    def propose(self, contexts: Sequence[Context], beams: int) -> list[list[Scored]]:
+        vectors = torch.from_numpy(np.stack([one.image for one in contexts]))
+        concepts = [one.concepts.phrases for one in contexts]
         return self._model.generate(vectors, concepts, beams, self._max_tokens)
 
 
@@ -101,23 +101,23 @@ class InvLM:
         settings, model = plan.settings.invlm, plan.models[0]
         kind = ViecapInverter if model.is_file() else OwnInverter
         self._inverter: Inverter = kind(model, plan.encoder, settings)
-        self._grounding = Grounding(plan, settings.neighbours)
+        self._finder = ContextFinder(plan, settings.neighbours)
         self._settings = plan.settings
         self._beams = beams
 
     def caption(self, batch: ImageBatch) -> list[Caption]:
-        grounds = self._grounding.ground(batch.vectors)
+        contexts = self._finder.find(batch.vectors)
         fluent = [
             [s for s in found if not (is_disfluent(s.text) or is_unfinished(s.text))]
-            for found in self._inverter.propose(grounds, self._beams)
+            for found in self._inverter.propose(contexts, self._beams)
         ]
         rankings = [
             ranking or [Scored(quotable(one.neighbours)[0], 0)]
-            for ranking, one in zip(self._rank(fluent, grounds), grounds, strict=True)
+            for ranking, one in zip(self._rank(fluent, contexts), contexts, strict=True)
         ]
-        return self._grounding.finish(rankings, grounds)
+        return self._finder.finish(rankings, contexts)
 
-    def _rank(self, proposals: list[list[Scored]], grounds: list[Grounds]) -> list[list[Scored]]:
+    def _rank(self, proposals: list[list[Scored]], contexts: list[Context]) -> list[list[Scored]]:
         return proposals
 
 

@@ -8,28 +8,28 @@ from ...language.words import MAX_WORDS, words
 from ...memory.agreement import quotable
 from ..base import Scored, ranked
 from ..plan import Plan
-from .grounding import Grounds
+from .context import Context
 from .invlm import InvLM
 
 
 class Plus(InvLM):
-    def _rank(self, proposals: list[list[Scored]], grounds: list[Grounds]) -> list[list[Scored]]:
-        texts, trusts = zip(*map(self._candidates, proposals, grounds), strict=True)
-        agreements = self._grounding.agreement.scores(texts, [one.neighbours for one in grounds])
+    def _rank(self, proposals: list[list[Scored]], contexts: list[Context]) -> list[list[Scored]]:
+        texts, trusts = zip(*map(self._candidates, proposals, contexts), strict=True)
+        agreements = self._finder.agreement.scores(texts, [one.neighbours for one in contexts])
         return [
             ranked(found, (trust * agreement).tolist())
             for found, trust, agreement in zip(texts, trusts, agreements, strict=True)
         ]
 
     def _candidates(
-        self, proposals: list[Scored], grounds: Grounds
+        self, proposals: list[Scored], context: Context
     ) -> tuple[list[str], NDArray[np.float64]]:
         """The nearest written sentences compete too. Returns the texts, and the trust in each."""
         settings = self._settings.plus
-        nearest = quotable(grounds.neighbours)[: settings.retrieved]
+        nearest = quotable(context.neighbours)[: settings.retrieved]
         texts = [s.text for s in proposals] + [text for text in nearest if _is_caption(text)]
         likelihoods = np.array([proposal.score for proposal in proposals])
-        novel = np.array([grounds.neighbours.usage.novel_pairs(p.text) for p in proposals])
+        novel = np.array([context.neighbours.usage.novel_pairs(p.text) for p in proposals])
         trust = np.full(len(texts), settings.retrieved_trust)
         trust[: len(proposals)] = np.exp(
             settings.likelihood * (likelihoods - likelihoods[:1]) - settings.novelty * novel

@@ -12,8 +12,8 @@ from ...memory.agreement import quotable
 from ..base import Caption, ImageBatch, Scored
 from ..plan import Plan
 from .cbart import Cbart
+from .context import Context, ContextFinder
 from .fusion import Fusion, Target
-from .grounding import Grounding, Grounds
 from .refine import Refiner
 
 
@@ -29,8 +29,8 @@ class Filling:
     def __init__(self, plan: Plan, model: Cbart, prefix: str) -> None:
         assert plan.encoder is not None
         self._settings, self._prefix = plan.settings, prefix
-        self._grounding = Grounding(plan)
-        self._fusion = Fusion(plan.settings.fusion, self._grounding, plan.encoder.family)
+        self._finder = ContextFinder(plan)
+        self._fusion = Fusion(plan.settings.fusion, self._finder, plan.encoder.family)
         self._writer = self._make_writer(
             model.to(plan.encoder.device), Subwords.load(plan.models[0])
         )
@@ -39,20 +39,20 @@ class Filling:
         return Refiner(model, subwords, self._fusion, self._settings.cbart)
 
     def caption(self, batch: ImageBatch) -> list[Caption]:
-        grounds = self._grounding.ground(batch.vectors)
-        concepts = [one.concepts.phrases for one in grounds]
-        sentences = self._writer.write(self._prefix, concepts, self._fusion.targets(grounds))
-        texts = map(self._or_retrieved, sentences, grounds)
-        return self._grounding.finish([[Scored(text, 0)] for text in texts], grounds)
+        contexts = self._finder.find(batch.vectors)
+        concepts = [one.concepts.phrases for one in contexts]
+        sentences = self._writer.write(self._prefix, concepts, self._fusion.targets(contexts))
+        texts = map(self._or_retrieved, sentences, contexts)
+        return self._finder.finish([[Scored(text, 0)] for text in texts], contexts)
 
-    def _or_retrieved(self, sentence: str, grounds: Grounds) -> str:
+    def _or_retrieved(self, sentence: str, context: Context) -> str:
         """The nearest sentence stands in when there was nothing to grow, or it grew badly."""
         if self._settings.cbart.guards:
-            sentence = agree_articles(sentence, grounds.neighbours.usage.pairs)
-        aimless = self._settings.concepts.enabled and not grounds.concepts.phrases
+            sentence = agree_articles(sentence, context.neighbours.usage.pairs)
+        aimless = self._settings.concepts.enabled and not context.concepts.phrases
         broken = self._settings.cbart.guards and is_disfluent(sentence)
         return (
-            quotable(grounds.neighbours)[0]
+            quotable(context.neighbours)[0]
             if aimless or broken or not words(sentence)
             else sentence
         )

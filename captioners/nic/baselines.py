@@ -6,11 +6,11 @@ from random import Random
 
 import numpy as np
 
-from ...encoders.vectors import Vectors
 from ...errors import UsageError
 from ...metrics.measurement import Measurement
 from ...metrics.names import BLEU, COCO
 from ...metrics.scoring import Scores, score_captions
+from ...vectors import Vectors
 
 References = Mapping[str, Sequence[str]]
 

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ...configs.nic import NicSettings
 from ...encoders.devices import resolve_device
-from ...encoders.vectors import Vectors
 from ...language.fluency import SMALL_WORDS, stutters
 from ...language.words import as_caption
+from ...vectors import Vectors
 from ..base import Caption, Evidence, ImageBatch, Scored
 from ..plan import Plan
 from ..search import Hypothesis, beam_search, sample

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ...encoders.vectors import Vectors
 from ...errors import UsageError
+from ...vectors import Vectors
 from .network import Network, State, load_network
 from .vocabulary import START
 

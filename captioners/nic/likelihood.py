@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ...encoders.devices import has_fast_bfloat16
-from ...encoders.vectors import Vectors
 from ...progress import progress
+from ...vectors import Vectors
 from .ensemble import Ensemble, NicStepper
 from .photos import CaptionedVectors
 from .vocabulary import PADDING, START, STOP, padded

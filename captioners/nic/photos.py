@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...encoders.vectors import Vectors
 from ...hashing import digest
+from ...vectors import Vectors
 
 
 @dataclass(frozen=True)

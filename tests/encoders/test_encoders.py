@@ -7,8 +7,8 @@ from PIL import Image
 from cutline.encoders.images import ImageEncoder, SigmoidGelu, load_pretrained, sample_pictures
 from cutline.encoders.spec import encoder_spec
 from cutline.encoders.texts import TextEncoder
-from cutline.encoders.vectors import normalise, quantise
 from cutline.errors import UsageError
+from cutline.vectors import normalise, quantise
 
 
 @pytest.mark.parametrize("make", [tiny_siglip, tiny_clip])

@@ -9,10 +9,10 @@ from benchmarked import TEST, benchmarked, references, write_config, write_flick
 from miniatures import write_photos
 from scenes import QUICK, SMALL
 
+from cutline.benchmarking.inputs import Inputs
+from cutline.benchmarking.plan import plan_benchmark
 from cutline.configs.benchmark import read_benchmark
 from cutline.flows.benchmark import benchmark
-from cutline.flows.benchmark_inputs import Inputs
-from cutline.flows.benchmark_plan import plan_benchmark
 from cutline.report.leaderboard import published_tables
 from cutline.storage.database import query
 from cutline.storage.workspace import Workspace
@@ -223,8 +223,8 @@ def test_a_mistake_is_found_before_any_work(run, workspace, monkeypatch, keys, c
 def test_each_bundled_config_plans_on_a_toy_data_set(path, tmp_path, workspace, monkeypatch):
     """Its keys, settings and names are checked. No model is located, and nothing is built."""
     monkeypatch.setattr("cutline.metrics.suite._judge", lambda *_: None)
-    monkeypatch.setattr("cutline.flows.benchmark_inputs.plan_captioning", lambda *_: None)
-    monkeypatch.setattr("cutline.flows.benchmark_inputs.check_corpus", lambda *_: None)
+    monkeypatch.setattr("cutline.benchmarking.inputs.plan_captioning", lambda *_: None)
+    monkeypatch.setattr("cutline.benchmarking.inputs.check_corpus", lambda *_: None)
     written = yaml.safe_load(path.read_text())
     for spec in written["datasets"].values():
         spec.update(

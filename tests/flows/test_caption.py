@@ -16,7 +16,7 @@ from cutline.errors import CutlineError
 from cutline.flows.caption import benchmark_captions
 from cutline.formats import locations
 from cutline.hashing import file_sha256
-from cutline.tasks import worker
+from cutline.pipeline import executor as worker
 
 
 @pytest.fixture
@@ -360,7 +360,7 @@ def test_a_mistake_is_reported_before_prefect_starts(
     echo, photos, tmp_path, monkeypatch, arguments, message
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cutline.flows.runtime.connected", None)
+    monkeypatch.setattr("cutline.flows.engine.runtime.connected", None)
     (tmp_path / "empty").mkdir()
     refused = echo(*arguments)
     assert refused.status == 2 and message in refused.err and refused.err.count("\n") == 1

@@ -26,7 +26,7 @@ sys.exit(run(sys.argv[1:]))
 """
 CLUSTER = """
 import sys
-from cutline.flows.cluster import join
+from cutline.flows.engine.cluster import join
 print(join("local").get_runtime_context().gcs_address, flush=True)
 sys.stdin.read()
 """

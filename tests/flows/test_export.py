@@ -9,11 +9,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from cutline.flows.export import export
-from cutline.formats import sidecars
+from cutline.exports import sidecars
+from cutline.exports.export import export
 from cutline.formats.locations import label
-from cutline.storage.caption_tables import RESULTS, SIGHTINGS
 from cutline.storage.runs import Run, now
+from cutline.storage.schema.captions import FILE_LOG, RESULTS
 
 TRICKY = '=1+1; a "café" <b> & \'); DROP TABLE runs; --'
 JPEG = b"\xff\xd8\xff\xe0"
@@ -44,7 +44,7 @@ def captioned(workspace, photos):
             results.append(
                 row | {"recipe": run.recipe, "caption": caption, "confidence": confidence}
             )
-        SIGHTINGS.append(workspace, sightings)
+        FILE_LOG.append(workspace, sightings)
         RESULTS.append(workspace, results, run.recipe)
         return run.ended("completed").save(workspace).run_id
 

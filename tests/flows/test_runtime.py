@@ -11,7 +11,7 @@ import pytest
 from archives import wait_for
 
 from cutline.errors import CutlineError, UsageError
-from cutline.flows.runtime import flow
+from cutline.flows.engine.runtime import flow
 from cutline.tasks.runtime import task
 
 
@@ -48,7 +48,9 @@ def test_the_private_server_wants_its_password(prefect_env):
 
 
 def test_the_server_does_not_outlive_a_killed_parent(prefect_env):
-    script = "from cutline.flows.server import *; print(local_server().url, flush=True); input()"
+    script = (
+        "from cutline.flows.engine.server import *\nprint(local_server().url, flush=True); input()"
+    )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", script], env=os.environ, **pipes) as parent:
         port = urlsplit(parent.stdout.readline()).port

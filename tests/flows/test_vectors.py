@@ -8,9 +8,9 @@ from miniatures import write_photos
 
 from cutline.configs.run import RunSettings
 from cutline.encoders.spec import encoder_spec
-from cutline.encoders.vectors import quantise
 from cutline.flows.vectors import image_vectors
 from cutline.storage.workspace import Workspace
+from cutline.vectors import quantise
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_vectors_come_in_the_order_asked_and_are_stored(made, encoder, workspace
     assert first.paths == (files[0], files[2]) and "No such file" in first.failures[absent]
     assert np.allclose(first.vectors, made.vectors[[3, 1]], atol=0.01)
 
-    monkeypatch.setattr("cutline.flows.runtime.connected", None)
+    monkeypatch.setattr("cutline.flows.engine.runtime.connected", None)
     again = image_vectors(files[::-1], encoder, workspace, RunSettings())
     assert np.array_equal(again.vectors, first.vectors[::-1])
 

@@ -107,11 +107,11 @@ def test_deep_grey_where_zero_is_white_is_no_negative():
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 @pytest.mark.parametrize(("ink", "ground"), [(0, 255), (255, 0)])
-def test_a_drawing_shows_against_its_transparent_ground(mode, ink, ground):
+def test_a_drawing_shows_against_its_transparent_ground(mode, ink, find):
     drawing = Image.new("RGBA", (8, 8), (ink, ink, ink, 0))
     drawing.putpixel((4, 4), (ink, ink, ink, 255))
     picture = decode_image(saved(drawing.convert(mode), "PNG"))
-    assert (picture.getpixel((4, 4)), picture.getpixel((0, 0))) == ((ink,) * 3, (ground,) * 3)
+    assert (picture.getpixel((4, 4)), picture.getpixel((0, 0))) == ((ink,) * 3, (find,) * 3)
 
 
 @pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG", "TIFF", "MPO"])

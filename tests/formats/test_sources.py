@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cutline.formats.listing import list_sources
+from cutline.archive.listing import list_sources
+from cutline.archive.sources import resolve_sources
 from cutline.formats.locations import label, read_bytes, split_member, unlabel
-from cutline.formats.sources import resolve_sources
 
 NAMES = ["a.jpg", "b.png", "2020/c.jpg", "2020/deep/d.jpg", "2021/e.jpg", "[x]/f.jpg"]
 PIECES = st.one_of(st.binary(), st.sampled_from([b".zip!", b"/", "\ufffd".encode(), b"21"]))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cutline.errors import UsageError
-from cutline.formats.text import HEAD, read_text, tidy
+from cutline.formats.text import HEAD, clean_text, read_text
 
 TEXT = "a café in Zürich\nthe baker\u2019s crème brûlée\n"
 
@@ -59,5 +59,5 @@ def test_paths_that_are_no_files_are_refused(tmp_path):
 
 @given(st.text(st.characters()))
 def test_tidy_text_is_one_line_of_valid_unicode(text):
-    tidied = tidy(f"\ud83d{text}\u2028\0")
-    assert tidied.encode().decode() == tidy(tidied) == "".join(tidied.splitlines())
+    tidied = clean_text(f"\ud83d{text}\u2028\0")
+    assert tidied.encode().decode() == clean_text(tidied) == "".join(tidied.splitlines())

@@ -2,9 +2,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from cutline.encoders.vectors import normalise, quantise
 from cutline.storage.index import DeviceIndex, VectorIndex
 from cutline.storage.rows import open_rows
+from cutline.vectors import normalise, quantise
 
 
 @pytest.fixture(scope="module")

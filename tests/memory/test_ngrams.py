@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scenes import SENTENCES
 
-from cutline.encoders.vectors import normalise
 from cutline.memory.ngrams import Frequencies, NgramSimilarity
 from cutline.memory.statistics import Ridge
+from cutline.vectors import normalise
 
 
 def test_a_rare_shared_word_counts_for_more_than_a_common_one():
@@ -23,9 +23,9 @@ def test_combined_frequencies_are_those_of_the_combined_text():
 
 def test_the_ridge_recovers_a_linear_map():
     random = np.random.default_rng(0)
-    meanings = normalise(random.normal(size=(2000, 8)))
-    vectors = (meanings @ random.normal(size=(8, 12)) + 2).astype(np.float32)
-    predicted = Ridge.fit(meanings, vectors).predict(meanings)
+    sentence_vectors = normalise(random.normal(size=(2000, 8)))
+    vectors = (sentence_vectors @ random.normal(size=(8, 12)) + 2).astype(np.float32)
+    predicted = Ridge.fit(sentence_vectors, vectors).predict(sentence_vectors)
     assert (predicted * normalise(vectors)).sum(axis=1).min() > 0.999
 
 

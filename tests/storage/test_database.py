@@ -3,12 +3,12 @@
 import duckdb
 import pytest
 
+from cutline.archive.changes import Scope, changes_table
 from cutline.storage import database
-from cutline.storage.caption_tables import RESULTS
 from cutline.storage.database import query, refresh
 from cutline.storage.runs import Run
+from cutline.storage.schema.captions import RESULTS
 from cutline.storage.shards import ShardStore
-from cutline.storage.survey import Scope, changes_table
 from cutline.storage.workspace import Workspace
 
 CAPTIONS = "SELECT sha256, caption FROM stored.results ORDER BY sha256"

@@ -10,8 +10,8 @@ from cutline.captioners.nic.photos import CaptionedVectors
 from cutline.configs.nic import NetworkSettings
 from cutline.configs.nic_training import NicTraining
 from cutline.configs.training import FitSettings
-from cutline.encoders.vectors import normalise
 from cutline.training.nic import fit_nic
+from cutline.vectors import normalise
 
 SCENES = list(product(("dog", "cat", "horse"), ("grass", "beach", "street", "snow")))
 SETTINGS = NicTraining(

@@ -9,14 +9,14 @@ from scenes import QUICK, SENTENCES, SMALL, scene_world
 
 import cutline
 from cutline import starter
+from cutline.archive.changes import Pending
 from cutline.configs.run import RunSettings
 from cutline.encoders.images import ImageEncoder, sample_pictures
 from cutline.encoders.pixels import Framing
 from cutline.encoders.spec import encoder_spec
 from cutline.flows.train import train_cbart, train_invlm
 from cutline.formats.locations import Reader
-from cutline.storage.survey import Pending
-from cutline.tasks.photos import PhotoLoader
+from cutline.pipeline.reading import PhotoLoader
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 ROWS = "SELECT path, caption FROM captions ORDER BY path"

@@ -4,10 +4,10 @@ import numpy as np
 
 from cutline.captioners.meacap.concepts import ConceptFinder, merge_nodes
 from cutline.configs.meacap import ConceptSettings
-from cutline.encoders.vectors import normalise
 from cutline.language.graphs import read_graph
 from cutline.language.parsers import Parser
 from cutline.memory.search import Neighbours
+from cutline.vectors import normalise
 
 GRAPHS = {
     "on the grass a brown dog runs": "(dog, run on, grass), (dog, is, brown)",

@@ -9,9 +9,9 @@ from cutline.captioners.meacap.draft import Draft
 from cutline.configs.meacap import CbartSettings
 from cutline.encoders.spec import encoder_spec
 from cutline.encoders.texts import TextEncoder, load_sentence_encoder
-from cutline.encoders.vectors import normalise, quantise
 from cutline.language.subwords import BEGIN, END, PAD, Subwords
 from cutline.language.words import as_caption, words
+from cutline.vectors import normalise, quantise
 
 SCENES = ["A black dog runs on the beach.", "A white bird sits on the snow."]
 
@@ -34,9 +34,9 @@ def plain_loop(world, image, retrieved, concepts, weights, candidates):
     """The paper's equations, one sentence and one candidate at a time."""
     folder = world.home / "models" / "cbart" / "scenes"
     model, subwords = Cbart.load(folder), Subwords.load(folder)
-    looks = TextEncoder(encoder_spec(world.encoders["encoder.name"])).embed
-    meanings = load_sentence_encoder(world.encoders["encoder.sentences"], "cpu").embed
-    memory = normalise(quantise(meanings(retrieved)))
+    joint_vectors = TextEncoder(encoder_spec(world.encoders["encoder.name"])).embed
+    sentence_vectors = load_sentence_encoder(world.encoders["encoder.sentences"], "cpu").embed
+    memory = normalise(quantise(sentence_vectors(retrieved)))
     banned = [BEGIN, PAD, END, subwords.mask]
     banned += [at for at, text in enumerate(subwords.spellings) if text in ("(", ")")]
     joins = [at for at, text in enumerate(subwords.spellings) if text[0] not in " .,"]
@@ -60,8 +60,8 @@ def plain_loop(world, image, retrieved, concepts, weights, candidates):
             for token in chances.topk(candidates).indices.tolist():
                 text = subwords.decode([*ids[:at], token, *ids[at + 1 :]])
                 score = weights[0] * chances[token].item()
-                score += weights[1] * looks([text])[0] @ image
-                score += weights[2] * np.mean([m @ meanings([text])[0] for m in memory])
+                score += weights[1] * joint_vectors([text])[0] @ image
+                score += weights[2] * np.mean([m @ sentence_vectors([text])[0] for m in memory])
                 if score > best:
                     best, chosen = score, token
             ids[at] = chosen

@@ -1,0 +1,1 @@
+"""Photo archives: sources, scanning, what changed, and saved archives."""

@@ -1,0 +1,215 @@
+"""Compares a listing with the workspace, to find the work that is left and what has changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from os.path import commonprefix
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..formats.locations import split_member
+from ..storage.database import query
+from ..storage.runs import now
+from ..storage.schema.captions import FILE_LOG
+from ..storage.shards import ShardStore
+from ..storage.tables import TIME
+from ..storage.workspace import Workspace
+from .departures import Departure, classify_departures
+from .listing import KnownMembers, Listing
+
+_CHANGES = pa.schema([(n, pa.string()) for n in ("path", "state", "stamp", "sha256", "reason")])
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose files these are. Only an archive's are shown in `captions` and `failures`."""
+
+    key: str
+    archive: bool
+
+    def record(self, workspace: Workspace, run_id: str | None, changes: pa.Table) -> None:
+        """Add rows of path, state, stamp, sha256 and reason to the log of sightings."""
+        common = {
+            "scope": pa.scalar(self.key),
+            "archive": pa.scalar(self.archive),
+            "run_id": pa.scalar(run_id, pa.string()),
+            "seen_at": pa.scalar(now(), TIME),
+        }
+        for name, value in common.items():
+            changes = changes.append_column(name, pa.repeat(value, len(changes)))
+        FILE_LOG.append(workspace, changes)
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A file with work left. If it is unchanged, its hash or the reason it failed is known."""
+
+    path: str
+    stamp: str
+    sha256: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Changes:
+    pending: pa.Table
+    changes: pa.Table
+    """What can be recorded without reading anything."""
+    counts: Counter[str]
+    """Of the files with no work left, named as the fields of a `Run`."""
+
+    def removed(self) -> list[str]:
+        paths: list[str] = self.changes.filter(pc.field("state") == "deleted")["path"].to_pylist()
+        return paths
+
+    def shards(self, size: int) -> Iterator[list[Pending]]:
+        for start in range(0, len(self.pending), size):
+            yield [Pending(**row) for row in self.pending.slice(start, size).to_pylist()]
+
+
+def changes_table(rows: Sequence[Sequence[str | None]]) -> pa.Table:
+    """Make a table from rows of path, state, stamp, sha256 and reason."""
+    return pa.table(list(zip(*rows, strict=True)) or [()] * len(_CHANGES), schema=_CHANGES)
+
+
+def find_changes(
+    workspace: Workspace,
+    scope: Scope,
+    listing: Listing,
+    recipe: str,
+    vectors: ShardStore | None,
+    *,
+    retry_failed: bool = False,
+    large_folder: int | None = None,
+) -> Changes:
+    """Find the files that lack a caption of `recipe` (if any), or a vector among `vectors`.
+
+    Raises if a folder of `large_folder` photos has been emptied; None accepts any loss.
+    """
+    listed, field = _as_table(listing), pc.field
+    same = query(workspace, _sql("unchanged"), {"scope": scope.key}, listing=listed)
+    # While shards are being merged, a sighting can be there twice.
+    same = same.take(np.unique(same["position"].to_numpy(), return_index=True)[1])
+    is_same = np.zeros(len(listed), bool)
+    is_same[same["position"].to_numpy()] = True
+    for name in ("path", "stamp"):
+        same = same.append_column(name, listed[name].filter(is_same))
+    roots = [source.root for source in listing.sources]
+    parameters = {
+        "scope": scope.key,
+        "archive": scope.archive,
+        "recipe": recipe,
+        "retry": retry_failed,
+        "within": commonprefix(roots) if roots else None,  # noqa: RUF071  Only a coarse filter.
+    }
+    rows = query(
+        workspace, _sql("changed"), parameters, listing=listed.filter(~is_same), unchanged=same
+    )
+    rows = rows.sort_by("position")
+
+    absent = rows.filter(~field("listed") | (field("noted") & (field("shown_state") == "image")))
+    departures = [
+        Departure(*row.values())
+        for row in absent.select(["path", "in_scope", "shown_state", "shown_stamp"]).to_pylist()
+    ]
+    others = rows.filter(field("listed")).select([*same.column_names, "reason", "noted", "unread"])
+    found = pa.concat_tables([same, others], promote_options="permissive")
+    columns = ["path", "stamp", "state"]
+    present = pa.concat_tables(
+        [same.select(columns), others.filter(~field("noted")).select(columns)]
+    )
+    gone = classify_departures(
+        departures, listing, present, large_folder if scope.archive else None
+    )
+
+    is_pending = np.isin(found["position"].to_numpy(), _lacking(workspace, found, recipe, vectors))
+    is_pending |= pc.fill_null(found["unread"], False).to_numpy()
+    settled = found["state"].filter(~is_pending).value_counts().to_pylist()
+    states = Counter({entry["values"]: entry["counts"] for entry in settled})
+    counts = Counter(
+        images_reused=states["image"],
+        images_failed=states["failed"],
+        files_skipped=states["skipped"],
+        newly_failed=len(rows.filter(field("news"))),
+        files_removed=sum(d.state == "image" and state == "deleted" for d, state in gone),
+    )
+    restated = rows.filter(field("restate"))
+    restated = restated.select(["path", "state", "cached_stamp", "sha256", "reason"])
+    changes = [
+        restated.rename_columns(_CHANGES.names).cast(_CHANGES),
+        changes_table([(departure.path, state, "", None, None) for departure, state in gone]),
+    ]
+    pending = found.filter(is_pending).sort_by("position")
+    return Changes(
+        pending.select(["path", "stamp", "sha256", "reason"]), pa.concat_tables(changes), counts
+    )
+
+
+def _lacking(
+    workspace: Workspace, found: pa.Table, recipe: str, vectors: ShardStore | None
+) -> NDArray[np.int64]:
+    """Return the positions of known images that have no vector, or no caption."""
+    hashes = [pa.schema([("sha256", pa.string())]).empty_table()]
+    hashes += vectors.scan(["sha256"]) if vectors else ()
+    wanted = found.select(["position", "state", "sha256"])
+    parameters = {"recipe": recipe, "embeds": vectors is not None}
+    rows = query(
+        workspace, _sql("lacking"), parameters, wanted=wanted, embedded=pa.concat_tables(hashes)
+    )
+    return np.asarray(rows["position"].to_numpy())
+
+
+def _sql(name: str) -> str:
+    return (Path(__file__).parent / "queries" / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def known_members(workspace: Workspace) -> KnownMembers:
+    """Look containers up in the log, so that an unchanged one need not be opened."""
+
+    @cache
+    def load() -> tuple[dict[tuple[str, str], str], dict[tuple[str, str], list[str]]]:
+        rows = query(
+            workspace,
+            "SELECT path, stamp, any_value(reason) FILTER (state = 'container') AS holds "
+            "FROM raw.sightings WHERE state = 'container' OR contains(path, '!/') "
+            "GROUP BY ALL ORDER BY min(seen_at), path",
+        )
+        sizes, members = {}, defaultdict(list)
+        for path, stamp, holds in zip(*rows.to_pydict().values(), strict=True):
+            if holds:
+                sizes[path, stamp] = holds
+            else:
+                members[split_member(path)[0], stamp].append(path)
+        return sizes, members
+
+    def look_up(container: str, stamp: str) -> list[str] | None:
+        sizes, members = load()
+        found = members[container, stamp]
+        return found if sizes.get((container, stamp)) == _holds(len(found)) else None
+
+    return look_up
+
+
+def _holds(count: int) -> str:
+    return f"holds {count} files"
+
+
+def _as_table(listing: Listing) -> pa.Table:
+    """Files have no state yet; containers and what could not be listed have theirs."""
+    noted = [(path, "failed", "", None, reason) for path, reason in listing.unreadable.items()]
+    noted += [
+        (p, "container", stamp, None, _holds(n)) for p, (stamp, n) in listing.containers.items()
+    ]
+    files = pa.table(
+        {
+            "path": pa.array(listing.files.keys(), pa.string()),
+            "stamp": pa.array(listing.files.values(), pa.string()),
+        }
+    )
+    table = pa.concat_tables([files, changes_table(noted)], promote_options="default")
+    return table.append_column("position", pa.array(np.arange(len(table))))

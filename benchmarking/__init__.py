@@ -1,0 +1,1 @@
+"""Planning a benchmark, checking it for leaks, and comparing its runs."""

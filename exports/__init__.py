@@ -1,0 +1,1 @@
+"""Writing captions out: tables and sidecars."""

@@ -1,0 +1,1 @@
+"""What flows run on: Prefect's server, Ray, and the loop over shards."""

@@ -1,0 +1,125 @@
+"""The `flow` decorator, and the Prefect server behind it.
+
+A public function checks its arguments and makes a plan, and only then calls its flow. Prefect is
+imported and started by that call, so a mistake is reported at once:
+
+    def train(name, ...):
+        plan = plan_training(name, ...)     # raises UsageError
+        return _train(plan)
+
+    @flow("train")
+    def _train(plan): ...
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from ...errors import CutlineError, hides_interrupt
+from ...tasks.runtime import Sealed
+from .server import local_server
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class _StaysHere(Sealed[Any]):
+    """Prefect sends the flow to a cluster with every task. Its arguments, often large, stay."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sealed, (None,)
+
+
+def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Run a function as a Prefect flow, or as a subflow if another flow calls it.
+
+    Arguments, results and exceptions pass through untouched.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            import prefect
+            from prefect.context import FlowRunContext
+
+            if (outer := FlowRunContext.get()) and outer.flow and outer.flow.name == name:
+                return function(*args, **kwargs)  # Its deployment has already begun the run.
+
+            work = _StaysHere(partial(function, *args, **kwargs))
+
+            def body() -> Any:
+                return Sealed(work.value())
+
+            tracked = prefect.Flow(
+                body, name=name, description=function.__doc__, persist_result=False
+            )
+            try:
+                with connected():
+                    result: R = tracked().value
+            except Exception as error:
+                if hides_interrupt(error):
+                    raise KeyboardInterrupt from error
+                raise
+            return result
+
+        return call
+
+    return decorate
+
+
+def publish_summary(key: str, markdown: str) -> None:
+    """Attach a summary to the current flow run. `key` is lower-case words and dashes."""
+    from prefect.artifacts import create_markdown_artifact
+
+    create_markdown_artifact(markdown, key=key)
+
+
+@contextmanager
+def connected(scheduler: bool = False) -> Iterator[None]:
+    """Point Prefect at the user's server, else at one of our own, and keep it off the console."""
+    from prefect import settings
+    from prefect.context import FlowRunContext
+
+    if FlowRunContext.get() is not None:
+        yield
+        return
+    with _quiet():
+        if url := settings.get_current_settings().api.url:
+            _require_answer(url)
+            yield
+            return
+        server = local_server(scheduler)
+        with settings.temporary_settings(
+            {settings.PREFECT_API_URL: server.url, settings.PREFECT_API_AUTH_STRING: server.auth}
+        ):
+            yield
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Prefect's logs still reach its server; they only stop short of the console."""
+    import prefect.main  # noqa: F401  Sets logging up, which would undo what follows.
+
+    for service in ("EventsWorker", "APILogWorker"):  # They speak up as the process exits.
+        logging.getLogger(service).setLevel(logging.ERROR)
+    logger, sink = logging.getLogger("prefect"), logging.NullHandler()
+    before, logger.propagate = logger.propagate, False
+    logger.addHandler(sink)
+    try:
+        yield
+    finally:
+        logger.removeHandler(sink)
+        logger.propagate = before
+
+
+def _require_answer(url: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    # Without entering the client, which would first ask the server for its version.
+    if error := get_client(sync_client=True).api_healthcheck():
+        raise CutlineError(
+            f"The Prefect server at {url} does not answer ({error}).\n"
+            "Start it, or unset PREFECT_API_URL so that Cutline starts its own."
+        )

@@ -1,0 +1,1 @@
+"""The stage interface, the one executor, and the stages."""

@@ -1,0 +1,110 @@
+"""The interface of a stage: something computed from a photo, and stored under a recipe.
+
+A stage knows nothing of Prefect, Ray, shards or progress. docs/architecture.md has an example.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ..configs.section import NoSettings, Section
+from ..configs.settings import Settings
+from ..hashing import digest
+from ..storage.shards import ShardStore
+from ..storage.tables import Table, stage_table
+from ..storage.workspace import Workspace
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+__all__ = ["Compute", "Photo", "Reads", "Row", "Setup", "Stage", "stage_table"]
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Reads:
+    """What a stage needs of each photo. A file is opened only if some stage needs it."""
+
+    data: bool = False
+    """The file's bytes."""
+    picture: int | None = None
+    """The picture, upright and in sRGB. A large one is shrunk, but to no less than this side."""
+    stages: tuple[str, ...] = ()
+    """Other stages' rows. They join the run, and a photo on which one fails is passed over."""
+    optional: tuple[str, ...] = ()
+    """Other stages' rows, if the run has those stages and they did not fail."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    sha256: str
+    data: bytes = b""
+    picture: Image | None = None
+    """Shared with other stages: copy it before drawing on it."""
+    rows: Mapping[str, Row] = field(default_factory=dict)
+    """By stage."""
+
+
+Compute = Callable[[Sequence[Photo]], Sequence[Row]]
+"""Gives each photo one row, which does not depend on the other photos. A missing column is null.
+
+If it raises, each photo is tried alone. A `CutlineError` stops the run and blames no photo.
+"""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a stage is made from."""
+
+    name: str
+    """As the user wrote it, such as `keywords:tgm`."""
+    settings: Settings
+    workspace: Workspace
+    stages: Mapping[str, Stage]
+    """The run's stages by name. Those that this one reads are there once it has been made."""
+
+    @property
+    def argument(self) -> str:
+        return self.name.partition(":")[2]
+
+
+class Stage(ABC):
+    """Making one checks names and loads nothing. It pickles; `load` returns what holds weights."""
+
+    table: ClassVar[Table]
+    settings: ClassVar[type[Section]] = NoSettings
+    """A frozen dataclass, whose fields users set with `--set NAME.FIELD=VALUE`."""
+    version: ClassVar[int] = 1
+    """Raised whenever a change to the code alters rows."""
+    reads = Reads()
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.name = setup, setup.name
+        self.options: Any = setup.settings.of_plugin(self.name.partition(":")[0], self.settings)
+
+    @abstractmethod
+    def load(self) -> Compute:
+        """Load models. This is called once in a process, and only if there is work to do."""
+
+    def ingredients(self) -> Mapping[str, object]:
+        """What shapes the rows beside the settings and the inputs, such as a model's revision."""
+        return {}
+
+    @property
+    def inputs(self) -> list[Stage]:
+        names = (*self.reads.stages, *self.reads.optional)
+        return [self.setup.stages[name] for name in names if name in self.setup.stages]
+
+    @cached_property
+    def recipe(self) -> str:
+        inputs = [stage.recipe for stage in self.inputs]
+        return digest([self.name, self.version, asdict(self.options), self.ingredients(), inputs])
+
+    @property
+    def store(self) -> ShardStore:
+        return self.table.store(self.setup.workspace, self.recipe)

@@ -1,0 +1,123 @@
+CREATE OR REPLACE VIEW runs AS
+SELECT * REPLACE (settings::JSON AS settings, provenance::JSON AS provenance)
+FROM stored.runs
+QUALIFY row_number() OVER (
+    PARTITION BY run_id ORDER BY status = 'running', status = 'interrupted'
+) = 1;
+
+-- What is now known of each path in an archive.
+CREATE OR REPLACE VIEW files AS
+SELECT path, state, sha256, reason, seen_at, run_id
+FROM raw.sightings
+WHERE archive AND state <> 'unlisted'
+QUALIFY row_number() OVER (PARTITION BY path ORDER BY seen_at DESC) = 1;
+
+CREATE OR REPLACE VIEW failures AS
+SELECT path, reason, run_id, seen_at AS failed_at FROM files WHERE state = 'failed';
+
+-- Whether a row of raw.results is this image's. With `=`, DuckDB would compare the text first.
+CREATE OR REPLACE MACRO raw.is_image(result_prefix, result_sha256, sha256) AS
+result_prefix = coalesce(try_cast('0x' || left(sha256, 15) AS BIGINT), 0)
+    AND starts_with(result_sha256, sha256);
+
+-- How long each sighting held. Here and below, rows are grouped or partitioned by more columns
+-- than tell them apart, so that a filter on any of those reaches the tables.
+CREATE OR REPLACE VIEW raw.spans AS
+SELECT s.scope, s.path, s.seen_at, s.state, s.sha256, s.reason, min(t.seen_at) AS replaced_at
+FROM raw.sightings s
+LEFT JOIN raw.sightings t ON t.scope = s.scope AND t.path = s.path AND t.seen_at > s.seen_at
+WHERE s.state IN ('image', 'failed', 'skipped')
+GROUP BY ALL;
+
+CREATE OR REPLACE MACRO raw.held_at(seen_at, replaced_at, finished_at) AS
+seen_at <= coalesce(finished_at, 'infinity')
+    AND (replaced_at IS NULL OR replaced_at > coalesce(finished_at, 'infinity'));
+
+-- A run's files are those of its scope, as the log stood when the run ended.
+CREATE OR REPLACE VIEW run_files AS
+SELECT r.run_id, s.path, s.state, s.sha256, s.reason
+FROM runs r JOIN raw.spans s USING (scope)
+WHERE raw.held_at(s.seen_at, s.replaced_at, r.finished_at);
+
+CREATE OR REPLACE VIEW run_captions AS
+SELECT r.run_id, r.kind, r.dataset, f.path, f.sha256, r.captioner, r.memory, r.model, r.recipe,
+    c.caption, c.confidence, c.seconds
+FROM runs r
+JOIN run_files f USING (run_id)
+JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
+QUALIFY row_number() OVER (
+    PARTITION BY r.run_id, r.kind, r.dataset, f.path, f.sha256, r.captioner ORDER BY c.shard
+) = 1;
+
+-- Of an image's copies, the first path in each run stands for it.
+CREATE OR REPLACE VIEW evidence AS
+WITH firsts AS (
+    SELECT scope, sha256, seen_at, replaced_at, min(path) AS path FROM raw.spans GROUP BY ALL
+)
+SELECT r.run_id, f.path, f.sha256, r.captioner, c.caption, c.confidence,
+    c.retrieved, c.triplets, c.concepts, c.alternatives
+FROM raw.spans f
+JOIN firsts g ON g.scope = f.scope AND g.sha256 = f.sha256
+JOIN runs r ON r.scope = f.scope
+JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
+WHERE raw.held_at(f.seen_at, f.replaced_at, r.finished_at)
+    AND raw.held_at(g.seen_at, g.replaced_at, r.finished_at)
+QUALIFY g.path = f.path AND row_number() OVER (
+    PARTITION BY r.run_id, f.path, f.sha256, r.captioner ORDER BY g.path, c.shard
+) = 1;
+
+-- Only the last run of each recipe on each scope is joined, however many nights have passed.
+CREATE OR REPLACE VIEW captions AS
+WITH last_runs AS (
+    SELECT * FROM runs WHERE kind = 'archive'
+    QUALIFY row_number() OVER (PARTITION BY scope, recipe ORDER BY started_at DESC) = 1
+),
+scopes AS (SELECT DISTINCT path, scope FROM raw.sightings WHERE archive AND state = 'image')
+SELECT f.path, f.sha256, r.captioner, r.memory, r.model, r.recipe, c.caption, c.confidence, r.run_id
+FROM files f
+JOIN scopes USING (path)
+JOIN last_runs r USING (scope)
+JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
+QUALIFY row_number() OVER (PARTITION BY f.path, r.captioner ORDER BY r.started_at DESC, c.shard) = 1;
+
+CREATE OR REPLACE VIEW archives AS
+SELECT name, paths, settings::JSON AS settings, created_at, roots, scope
+FROM (FROM raw.archives QUALIFY row_number() OVER (PARTITION BY name ORDER BY entry DESC) = 1)
+WHERE NOT removed;
+
+-- Each path that now holds a photo, and its saved archive. Format 1 stored a captioner's failure
+-- as the file's state, but kept the hash.
+CREATE OR REPLACE VIEW raw.images AS
+WITH roots AS (SELECT name, unnest(roots) AS root FROM archives),
+listed AS (
+    SELECT path, min(name) AS name FROM raw.sightings JOIN archives USING (scope)
+    WHERE len(roots) < len(paths) GROUP BY path
+)
+SELECT f.path, f.sha256, coalesce(roots.name, listed.name) AS archive
+FROM files f
+LEFT JOIN roots ON starts_with(f.path || '/', root || '/') OR starts_with(f.path, root || '!/')
+LEFT JOIN listed USING (path)
+WHERE f.sha256 IS NOT NULL;
+
+-- Every recipe that has been run on a path. The highest `precedence` that has a row counts: the
+-- archive's own, newest first, and then the latest run's.
+CREATE OR REPLACE VIEW raw.path_recipes AS
+WITH last_runs AS (
+    SELECT scope, stage, s.recipe, max(started_at) AS started_at, arg_max(run_id, started_at) AS run_id
+    FROM (
+        SELECT run_id, 'caption' AS stage, recipe FROM raw.runs
+        UNION SELECT run_id, stage, recipe FROM raw.run_stages
+    ) s JOIN runs USING (run_id)
+    WHERE kind = 'archive' GROUP BY ALL
+),
+chosen AS (
+    SELECT name AS archive, stage, recipe, max(entry) AS entry
+    FROM raw.archive_recipes SEMI JOIN archives USING (name, created_at) GROUP BY ALL
+),
+scopes AS (SELECT DISTINCT path, scope FROM raw.sightings WHERE archive AND sha256 IS NOT NULL)
+SELECT i.path, i.sha256, i.archive, r.stage, r.recipe, r.run_id, r.started_at,
+    (coalesce(c.entry, ''), r.started_at) AS precedence
+FROM raw.images i
+JOIN scopes USING (path)
+JOIN last_runs r USING (scope)
+LEFT JOIN chosen c ON c.archive = i.archive AND c.stage = r.stage AND c.recipe = r.recipe;

@@ -1,0 +1,1 @@
+"""The workspace's tables, in the modules here, and its views, in the SQL files."""

@@ -1,0 +1,39 @@
+"""Which stages each run had, where they failed, and what saved archives have chosen."""
+
+import pyarrow as pa
+
+from ..tables import TIME, Table, log_table
+
+_TEXT = pa.string()
+
+# The caption's recipe is in `runs`.
+RUN_STAGES = Table(
+    "run_stages",
+    pa.schema([("run_id", _TEXT), ("stage", _TEXT), ("recipe", _TEXT)]),
+    ("run_id", "stage"),
+)
+
+# An entry without a reason ends a failure.
+STAGE_FAILURES = log_table(
+    "stage_failures",
+    [(name, _TEXT) for name in ("stage", "recipe", "sha256", "reason", "run_id")],
+)
+
+ARCHIVES = log_table(
+    "archives",
+    [
+        ("name", _TEXT),
+        ("created_at", TIME),  # Tells an archive from a removed one of the same name.
+        ("removed", pa.bool_()),
+        ("paths", pa.list_(_TEXT)),
+        ("roots", pa.list_(_TEXT)),  # Those of its paths that it holds whole.
+        ("scope", _TEXT),
+        ("settings", _TEXT),
+    ],
+)
+
+# The recipes that an archive's settings have come to. They change when, say, its memory grows.
+ARCHIVE_RECIPES = log_table(
+    "archive_recipes",
+    [("name", _TEXT), ("created_at", TIME), ("stage", _TEXT), ("recipe", _TEXT)],
+)
