@@ -10,12 +10,15 @@ from . import aliases
 from .errors import CutlineError, UsageError
 
 if TYPE_CHECKING:
+    from .archive.saved import list_archives as list_archives
+    from .archive.saved import remove_archive as remove_archive
     from .archive.search import search as search
     from .benchmarking.compare import compare as compare
     from .exports.export import export as export
     from .flows.analyse import analyse as analyse
     from .flows.benchmark import benchmark as benchmark
     from .flows.caption import caption as caption
+    from .flows.caption import run_archive as run_archive
     from .flows.memory import build_memory as build_memory
     from .flows.ratings import import_ratings as import_ratings
     from .flows.schedule import schedule as schedule
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
     from .flows.train_nic import train_nic as train_nic
     from .flows.vectors import import_vectors as import_vectors
     from .health.doctor import doctor as doctor
+    from .pipeline.archives import add_archive as add_archive
+    from .pipeline.archives import set_archive as set_archive
     from .pipeline.describe import describe as describe
     from .report.write import write_report as write_report
     from .storage.analyst import sql as sql
@@ -33,6 +38,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "add_archive": "pipeline.archives",
     "analyse": "flows.analyse",
     "benchmark": "flows.benchmark",
     "build_memory": "flows.memory",
@@ -43,9 +49,13 @@ _MODULES = {
     "export": "exports.export",
     "import_ratings": "flows.ratings",
     "import_vectors": "flows.vectors",
+    "list_archives": "archive.saved",
+    "remove_archive": "archive.saved",
+    "run_archive": "flows.caption",
     "schedule": "flows.schedule",
     "score": "flows.score",
     "search": "archive.search",
+    "set_archive": "pipeline.archives",
     "sql": "storage.analyst",
     "train_cbart": "flows.train",
     "train_invlm": "flows.train",

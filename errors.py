@@ -15,6 +15,10 @@ class UsageError(CutlineError):
     exit_status = 2
 
 
+class PhotoError(Exception):
+    """A stage or captioner cannot take one photo. It may be returned in place of a result."""
+
+
 def unknown_name(kind: str, name: str, valid: Iterable[str], cure: str = "") -> UsageError:
     """Build the error for a name that does not exist, listing those that do."""
     names = ", ".join(sorted(valid))

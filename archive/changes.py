@@ -1,7 +1,7 @@
 """Compares a listing with the workspace, to find the work that is left and what has changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from os.path import commonprefix
@@ -10,19 +10,20 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ..formats.locations import split_member
 from ..storage.database import query
 from ..storage.runs import now
 from ..storage.schema.captions import FILE_LOG
-from ..storage.shards import ShardStore
 from ..storage.tables import TIME
 from ..storage.workspace import Workspace
 from .departures import Departure, classify_departures
 from .listing import KnownMembers, Listing
 
 _CHANGES = pa.schema([(n, pa.string()) for n in ("path", "state", "stamp", "sha256", "reason")])
+
+Outstanding = Callable[[pa.ChunkedArray], tuple[pa.ChunkedArray, pa.ChunkedArray]]
+"""Says of each hash whether a stage has work left on it, and whether one has failed."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Scope:
     archive: bool
 
     def record(self, workspace: Workspace, run_id: str | None, changes: pa.Table) -> None:
-        """Add rows of path, state, stamp, sha256 and reason to the log of sightings."""
+        """Add rows of path, state, stamp, sha256 and reason to the log of files."""
         common = {
             "scope": pa.scalar(self.key),
             "archive": pa.scalar(self.archive),
@@ -81,19 +82,18 @@ def find_changes(
     workspace: Workspace,
     scope: Scope,
     listing: Listing,
-    recipe: str,
-    vectors: ShardStore | None,
+    outstanding: Outstanding,
     *,
     retry_failed: bool = False,
     large_folder: int | None = None,
 ) -> Changes:
-    """Find the files that lack a caption of `recipe` (if any), or a vector among `vectors`.
+    """Find the files that are new or changed, or on which some stage has work left.
 
     Raises if a folder of `large_folder` photos has been emptied; None accepts any loss.
     """
     listed, field = _as_table(listing), pc.field
     same = query(workspace, _sql("unchanged"), {"scope": scope.key}, listing=listed)
-    # While shards are being merged, a sighting can be there twice.
+    # While shards are being merged, an entry can be there twice.
     same = same.take(np.unique(same["position"].to_numpy(), return_index=True)[1])
     is_same = np.zeros(len(listed), bool)
     is_same[same["position"].to_numpy()] = True
@@ -103,7 +103,6 @@ def find_changes(
     parameters = {
         "scope": scope.key,
         "archive": scope.archive,
-        "recipe": recipe,
         "retry": retry_failed,
         "within": commonprefix(roots) if roots else None,  # noqa: RUF071  Only a coarse filter.
     }
@@ -127,13 +126,15 @@ def find_changes(
         departures, listing, present, large_folder if scope.archive else None
     )
 
-    is_pending = np.isin(found["position"].to_numpy(), _lacking(workspace, found, recipe, vectors))
+    is_image = pc.fill_null(pc.equal(found["state"], "image"), False).to_numpy()
+    is_pending, has_failed = (mask.to_numpy() & is_image for mask in outstanding(found["sha256"]))
     is_pending |= pc.fill_null(found["unread"], False).to_numpy()
     settled = found["state"].filter(~is_pending).value_counts().to_pylist()
     states = Counter({entry["values"]: entry["counts"] for entry in settled})
+    failed = int((has_failed & ~is_pending).sum())
     counts = Counter(
-        images_reused=states["image"],
-        images_failed=states["failed"],
+        images_reused=states["image"] - failed,
+        images_failed=states["failed"] + failed,
         files_skipped=states["skipped"],
         newly_failed=len(rows.filter(field("news"))),
         files_removed=sum(d.state == "image" and state == "deleted" for d, state in gone),
@@ -148,20 +149,6 @@ def find_changes(
     return Changes(
         pending.select(["path", "stamp", "sha256", "reason"]), pa.concat_tables(changes), counts
     )
-
-
-def _lacking(
-    workspace: Workspace, found: pa.Table, recipe: str, vectors: ShardStore | None
-) -> NDArray[np.int64]:
-    """Return the positions of known images that have no vector, or no caption."""
-    hashes = [pa.schema([("sha256", pa.string())]).empty_table()]
-    hashes += vectors.scan(["sha256"]) if vectors else ()
-    wanted = found.select(["position", "state", "sha256"])
-    parameters = {"recipe": recipe, "embeds": vectors is not None}
-    rows = query(
-        workspace, _sql("lacking"), parameters, wanted=wanted, embedded=pa.concat_tables(hashes)
-    )
-    return np.asarray(rows["position"].to_numpy())
 
 
 def _sql(name: str) -> str:

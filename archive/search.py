@@ -7,26 +7,22 @@ import pyarrow as pa
 
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..errors import CutlineError, UsageError, unknown_name
-from ..exports.selection import UNDER, under_label
 from ..formats.text import clean_text
 from ..hashing import digest
 from ..storage.database import connect
 from ..storage.runs import find_runs
 from ..storage.vectors import VectorStore
 from ..storage.workspace import Workspace
+from .under import UNDER, under_label
 
 _SCORES = pa.schema([("sha256", pa.string()), ("score", pa.float32())])
 _BEST = f"""
 WITH best AS (
     SELECT path, sha256, max(score) AS score FROM files JOIN nearness USING (sha256)
-    WHERE state = 'image' AND {UNDER}
+    WHERE {UNDER}
     GROUP BY ALL ORDER BY score DESC, path LIMIT $limit
-),
-latest AS (
-    SELECT path, arg_max(caption, started_at) AS caption
-    FROM captions SEMI JOIN best USING (path) JOIN runs USING (run_id) GROUP BY path
 )
-SELECT score, path, caption, sha256 FROM best LEFT JOIN latest USING (path)
+SELECT score, path, caption, best.sha256 FROM best LEFT JOIN photos USING (path)
 ORDER BY score DESC, path
 """
 

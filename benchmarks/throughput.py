@@ -21,12 +21,13 @@ from measuring import hardware, seconds
 
 from cutline import starter
 from cutline.archive.changes import Pending, Scope
-from cutline.captioners.plan import plan_captioning
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
+from cutline.encoders.devices import run_device
 from cutline.encoders.spec import encoder_spec
 from cutline.pipeline.batches import batched
-from cutline.pipeline.executor import Job, Worker
+from cutline.pipeline.job import Job, Worker
+from cutline.pipeline.planning import archive_stages
 from cutline.storage.workspace import Workspace
 
 
@@ -57,12 +58,12 @@ class Tower:
 def work(settings: list[str], files: list[Path], home: Path, ready: Any) -> tuple[float, ...]:
     """Return one worker's start-up, its time on `files`, and the captioner's part of that."""
     began = time.perf_counter()
-    plan = plan_captioning(load_settings(Settings, None, settings), Workspace.open())
-    run = plan.settings.run
-    worker = Worker(Job(Workspace(home), Scope("timed", archive=True), run, plan.encoder, plan))
+    chosen = load_settings(Settings, None, settings)
+    run, stages = chosen.run, archive_stages(chosen, Workspace(home))
+    worker = Worker(Job(Workspace(home), Scope("timed", archive=True), run, stages))
 
     def process(paths: list[Path]) -> float:
-        shards = batched((Pending(str(path), "") for path in paths), run.shard_on(plan.device))
+        shards = batched((Pending(str(path), "") for path in paths), run.shard_on(run_device(run)))
         tallies = [worker.process(shard, lambda _: None) for shard in shards]
         assert sum(tally["images_new"] for tally in tallies) == len(paths), "Photos must differ."
         return sum(tally["captioning_seconds"] for tally in tallies)

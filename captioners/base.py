@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from ..errors import PhotoError
 from ..language.records import Scored, Triplet, ranked
 
 if TYPE_CHECKING:
@@ -45,6 +46,6 @@ class Caption:
 
 
 class Captioner(Protocol):
-    def caption(self, batch: ImageBatch) -> list[Caption]:
+    def caption(self, batch: ImageBatch) -> Sequence[Caption | PhotoError]:
         """Return one caption for each image, which does not depend on the other images."""
         ...

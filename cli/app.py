@@ -1,5 +1,6 @@
 """The `cutline` command. Each command imports what it needs when it runs, so help is quick."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,7 +11,18 @@ import typer
 from .. import __version__
 from ..errors import CutlineError
 from ..progress import notice
-from . import analyse, caption, describe, evaluate, export, memory, train, train_nic, workspace
+from . import (
+    analyse,
+    archive,
+    caption,
+    describe,
+    evaluate,
+    export,
+    memory,
+    train,
+    train_nic,
+    workspace,
+)
 
 app = typer.Typer(
     help="Caption image archives in bulk, benchmark captioners, and query the results in SQL.",
@@ -26,6 +38,7 @@ _training.add_typer(train_nic.app)
 
 for _commands in (caption, describe, evaluate, analyse, export, workspace):
     app.add_typer(_commands.app)
+app.add_typer(archive.app, name="archive", help="Save archives and run them.", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", help="Build and list memories.", no_args_is_help=True)
 app.add_typer(_training, name="train", help="Train a captioner's model.", no_args_is_help=True)
 
@@ -68,4 +81,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    sys.exit(run())
+    gc.set_threshold(200_000)  # Imports make millions of objects, and no garbage.
+    status = run()
+    gc.freeze()
+    sys.exit(status)

@@ -1,77 +1,67 @@
 """`cutline caption`, `schedule` and `import-vectors`."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..progress import notice
-from .options import ConfigOption, SetOption, WorkspaceOption
+from .choices import with_choices
+from .options import (
+    ConfigOption,
+    DryRunOption,
+    Paths,
+    RemovalsOption,
+    RetryOption,
+    SetOption,
+    WorkspaceOption,
+)
+
+if TYPE_CHECKING:
+    from ..storage.runs import Run
 
 app = typer.Typer()
 
-Paths = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="PATH...",
-        help="Photos, folders, quoted patterns, zip or tar files, lists of paths, or s3:// URLs.",
-    ),
-]
-CaptionerOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The captioner. Default: meacap-plus.")
-]
-MemoryOption = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="A memory. Default: starter.")
-]
-ModelOption = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="A trained model, by name or path.")
-]
-
 
 @app.command()
+@with_choices
 def caption(
     paths: Paths,
-    captioner: CaptionerOption = None,
-    memory: MemoryOption = None,
-    model: ModelOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     workspace: WorkspaceOption = None,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Try unchanged failures again.")
-    ] = False,
-    confirm_removals: Annotated[
-        bool, typer.Option("--confirm-removals", help="Accept that whole folders have gone.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")
-    ] = False,
+    retry_failed: RetryOption = False,
+    confirm_removals: RemovalsOption = False,
+    dry_run: DryRunOption = False,
+    **choices: Any,
 ) -> None:
     """Caption the photos that have no caption yet.
 
     Example: cutline caption ~/Pictures --captioner consensus
     """
-    from ..flows.caption import caption as run_captioning
+    from ..flows.caption import caption_runs
+    from ..pipeline.choices import Choices
 
-    run = run_captioning(
-        paths,
-        captioner,
-        memory,
-        model,
-        config,
-        overrides or (),
-        workspace,
-        retry_failed=retry_failed,
-        confirm_removals=confirm_removals,
-        dry_run=dry_run,
+    tell(
+        caption_runs(paths, Choices(**choices), workspace, retry_failed, confirm_removals, dry_run)
     )
-    print(run.summary())
-    if run.newly_failed and not dry_run:
-        notice(f'{run.newly_failed:,} newly failed. For the reasons: cutline sql "FROM failures"')
+
+
+def tell(runs: Iterable["Run"]) -> None:
+    """Print each run's summary, and exit with 3 if a photo newly failed."""
+    failed = 0
+    for run in runs:
+        print(run.summary(), flush=True)
+        failed += run.newly_failed if run.status != "dry-run" else 0
+    if failed:
+        notice(
+            f'{failed:,} newly failed. For the reasons: cutline sql "FROM failures", '
+            'and cutline sql "FROM stage_failures"'
+        )
         raise typer.Exit(3)
 
 
 @app.command()
+@with_choices
 def schedule(
     paths: Paths,
     cron: Annotated[str, typer.Option(metavar="EXPR", help="When to run, in cron's five fields.")],
@@ -79,12 +69,8 @@ def schedule(
         str | None,
         typer.Option(metavar="ZONE", help="Such as Europe/Oslo. Default: this machine's."),
     ] = None,
-    captioner: CaptionerOption = None,
-    memory: MemoryOption = None,
-    model: ModelOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     workspace: WorkspaceOption = None,
+    **choices: Any,
 ) -> None:
     """Caption on a schedule, until stopped.
 
@@ -92,7 +78,7 @@ def schedule(
     """
     from ..flows.schedule import schedule as serve
 
-    serve(paths, cron, timezone, captioner, memory, model, config, overrides or (), workspace)
+    serve(paths, cron, timezone, workspace=workspace, **choices)
 
 
 @app.command("import-vectors")

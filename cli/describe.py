@@ -8,8 +8,14 @@ import typer
 
 from ..captioners.base import Caption
 from ..progress import notice
-from .caption import CaptionerOption, MemoryOption, ModelOption
-from .options import ConfigOption, SetOption, WorkspaceOption
+from .options import (
+    CaptionerOption,
+    ConfigOption,
+    MemoryOption,
+    ModelOption,
+    SetOption,
+    WorkspaceOption,
+)
 
 app = typer.Typer()
 

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,4 +19,36 @@ SetOption = Annotated[
 ]
 ColumnOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")
+]
+Paths = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="PATH...",
+        help="Photos, folders, quoted patterns, zip or tar files, lists of paths, or s3:// URLs.",
+    ),
+]
+CaptionerOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The captioner. Default: meacap-plus.")
+]
+MemoryOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A memory. Default: starter.")
+]
+ModelOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A trained model, by name or path.")
+]
+StageOption = Annotated[
+    list[str] | None, typer.Option("--stage", metavar="NAME", help="Run this stage too.")
+]
+WithoutOption = Annotated[
+    list[str] | None, typer.Option(metavar="STAGE", help="Leave this stage out.")
+]
+RetryOption = Annotated[bool, typer.Option("--retry-failed", help="Try unchanged failures again.")]
+RemovalsOption = Annotated[
+    bool, typer.Option("--confirm-removals", help="Accept that whole folders have gone.")
+]
+DryRunOption = Annotated[
+    bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")
+]
+RowsOption = Annotated[
+    Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")
 ]

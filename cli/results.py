@@ -47,6 +47,9 @@ def print_json(names: Sequence[str], rows: Rows) -> None:
     print("]")
 
 
+PRINTERS = {"table": print_table, "csv": print_csv, "json": print_json}
+
+
 def _cell(value: object) -> str:
     """A control character in a caption or a file name must not reach the terminal."""
     text = str(round(value, 4) or value) if isinstance(value, float) else _text(value)

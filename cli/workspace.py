@@ -1,24 +1,20 @@
 """`cutline sql` and `cutline doctor`."""
 
 import signal
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from . import results
-from .options import ConfigOption, SetOption, WorkspaceOption
+from .options import ConfigOption, RowsOption, SetOption, WorkspaceOption
 
 app = typer.Typer()
-
-_PRINTERS = {"table": results.print_table, "csv": results.print_csv, "json": results.print_json}
 
 
 @app.command()
 def sql(
     query: Annotated[str, typer.Argument(help="DuckDB SQL. `SHOW TABLES` lists the views.")],
-    output: Annotated[
-        Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")
-    ] = "table",
+    output: RowsOption = "table",
     workspace: WorkspaceOption = None,
 ) -> None:
     """Query captions, runs and scores. Nothing can be changed.
@@ -32,7 +28,7 @@ def sql(
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         with read_rows(Workspace.open(workspace), query) as (names, rows):
-            _PRINTERS[output](names, rows)
+            results.PRINTERS[output](names, rows)
     finally:
         signal.signal(signal.SIGINT, handler)
 

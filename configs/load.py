@@ -58,6 +58,12 @@ def as_json(settings: Section) -> dict[str, Any]:
     )
 
 
+def differences(before: Section, after: Section) -> dict[str, Any]:
+    """Return the overrides that make `after` of `before`."""
+    earlier = dict(_flatten(as_json(before)))
+    return {key: value for key, value in _flatten(as_json(after)) if earlier.get(key, ...) != value}
+
+
 def read_config(config: str | Path) -> dict[str, Any]:
     """Read a YAML mapping from a file, or from the preset of that name."""
     presets = {path.stem: path for path in PRESETS.glob("*.yaml")}

@@ -9,9 +9,6 @@ from ..errors import CutlineError, UsageError
 from ..hashing import digest, file_sha256, folder_digest
 from ..progress import notice
 
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
@@ -26,6 +23,8 @@ class ModelFiles:
 
 def locate(name: str) -> ModelFiles:
     """Return a model's files, downloading them only if they are not on disk."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Both are read on import.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     local = Path(name).expanduser()
     if name and local.is_dir():
         if not (local / "config.json").is_file():
@@ -92,11 +91,11 @@ def _complete(snapshot: Path) -> Path:
 
 def _fetch(name: str) -> Path:
     """Return the hub model's snapshot, settling for an unchecked one if the hub is out of reach."""
-    from huggingface_hub import hf_hub_download, snapshot_download
-
     cached = _cached(name)
     if cached and _complete(cached).exists():
         return cached
+    from huggingface_hub import hf_hub_download, snapshot_download
+
     try:
         if not cached:
             hf_hub_download(name, "config.json")

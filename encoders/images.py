@@ -1,35 +1,26 @@
 """Embeds pictures with SigLIP's or CLIP's image tower, or with a ResNet."""
 
-import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from .. import starter
 from ..vectors import Vectors, normalise
 from .cores import across_cores
 from .hub import quiet_loading
 from .pixels import Framing
-from .spec import EncoderSpec
+from .spec import EncoderSpec, is_plain_siglip
+from .towers import Weights, read_json, siglip_layers, siglip_patches, siglip_pool
 
 # Larger batches fall out of a CPU's caches, and run slower.
 _CPU_STEP = 2
 # While a GPU computes one step, the next is copied to pinned memory and queued behind it.
 _GPU_STEP = 128
-
-
-class SigmoidGelu(nn.Module):
-    """The tanh form of GELU, as x * sigmoid(2u): torch's tanh takes a tenth of the tower's time."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        scale = 2 * math.sqrt(2 / math.pi)
-        inner = torch.addcmul(x.new_tensor(scale), x, x, value=0.044715 * scale)
-        return inner.mul_(x).sigmoid_().mul_(x)
 
 
 @lru_cache(maxsize=2)
@@ -39,10 +30,6 @@ def load_pretrained(spec: EncoderSpec) -> Any:
 
     quiet_loading()
     model = AutoModel.from_pretrained(spec.folder, dtype=getattr(torch, spec.dtype))
-    if (spec.family, spec.device, spec.dtype) == ("siglip", "cpu", "float32"):
-        for module in list(model.modules()):
-            if type(getattr(module, "activation_fn", None)).__name__ == "GELUTanh":
-                module.activation_fn = SigmoidGelu()
     return model.to(spec.device).eval()
 
 
@@ -55,14 +42,9 @@ class ImageEncoder:
     def __init__(self, spec: EncoderSpec) -> None:
         self.spec = spec
         self.framing = Framing.of(spec)
-        self._model = load_pretrained(spec)
         self._mean = torch.tensor(self.framing.mean, device=spec.device)
         self._std = torch.tensor(self.framing.std, device=spec.device)
-        self._tower: Callable[[Tensor], Tensor] = self._pooled
-        if spec.precision == "int8":
-            from .int8 import Int8Tower
-
-            self._tower = Int8Tower(self._model.vision_model, self.pixels(sample_pictures()))
+        self._tower: Callable[[Tensor], Tensor] = self._siglip() or self._by_transformers()
 
     def embed(self, pictures: Sequence[Image.Image]) -> Vectors:
         """Return unit vectors [pictures, width] for one or more RGB pictures."""
@@ -79,16 +61,29 @@ class ImageEncoder:
         staged = torch.empty((len(pictures), side, side, 3), dtype=torch.uint8, pin_memory=pinned)
         np.stack([self.framing.fit(picture) for picture in pictures], out=staged.numpy())
         scaled = (staged.to(self.spec.device, non_blocking=pinned) / 255 - self._mean) / self._std
-        return scaled.permute(0, 3, 1, 2).to(self._model.dtype)
+        return scaled.permute(0, 3, 1, 2).to(getattr(torch, self.spec.dtype))
 
     @torch.inference_mode()
     def _features(self, pictures: Sequence[Image.Image]) -> Tensor:
         return self._tower(self.pixels(pictures))
 
-    def _pooled(self, pixels: Tensor) -> Tensor:
-        tower = self._model if self.spec.family == "resnet" else self._model.get_image_features
-        pooled: Tensor = tower(pixel_values=pixels).pooler_output
-        return pooled.flatten(1)
+    def _siglip(self) -> Callable[[Tensor], Tensor] | None:
+        spec = self.spec
+        if not is_plain_siglip(spec.folder):
+            return None
+        config = read_json(spec.folder / "config.json").get("vision_config", {})
+        weights = Weights.read(spec.folder, "vision_model.", config, spec.device, spec.dtype)
+        layers: Callable[[Tensor], Tensor] = partial(siglip_layers, weights)
+        if spec.precision == "int8":
+            from .int8 import Int8Layers
+
+            layers = Int8Layers(weights, spec.revision, lambda: self.pixels(sample_pictures()))
+        return lambda pixels: siglip_pool(weights, layers(siglip_patches(weights, pixels)))
+
+    def _by_transformers(self) -> Callable[[Tensor], Tensor]:
+        model = load_pretrained(self.spec)
+        tower = model if self.spec.family == "resnet" else model.get_image_features
+        return lambda pixels: tower(pixel_values=pixels).pooler_output.flatten(1)
 
 
 @lru_cache(maxsize=2)

@@ -1,52 +1,54 @@
-"""Runs SigLIP's image tower in int8 on a CPU, through ONNX Runtime."""
+"""Runs the layers of a SigLIP image tower in int8 on a CPU, through ONNX Runtime."""
 
 import os
-from typing import Any
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import torch
-from torch import Tensor, nn
+from platformdirs import user_cache_path
+from torch import Tensor
 
-from .int8_graph import INPUT, layers_graph
+from .towers import Weights, siglip_layers, siglip_patches
+
+_VERSION = 1
 
 
-class Int8Tower:
+class Int8Layers:
     """A picture goes through the layers alone, on one core, so its batch cannot matter."""
 
-    @torch.inference_mode()
-    def __init__(self, vision: Any, sample: Tensor) -> None:
-        """`vision` is the float32 tower, and `sample` [n, 3, side, side] some typical pixels."""
+    def __init__(self, weights: Weights, revision: str, sample: Callable[[], Tensor]) -> None:
+        """`sample` gives typical pixels [n, 3, side, side]. The graph fitted on them is cached."""
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
         import onnxruntime
 
-        self._vision = vision
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        tokens = vision.embeddings.num_patches
-        graph = layers_graph(vision.encoder.layers, _linear_inputs(vision, sample), tokens)
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        start = partial(
+            onnxruntime.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"]
+        )
+        cached = user_cache_path("cutline") / f"int8-{_VERSION}-{revision}.onnx"
+        try:
+            self._session = start(cached.read_bytes())
+        except Exception:  # It is missing, or ONNX Runtime finds it damaged.
+            self._session = start(graph := _fitted(weights, sample()))
+            with suppress(OSError):
+                cached.parent.mkdir(parents=True, exist_ok=True)
+                (partial_file := cached.with_suffix(f".{uuid.uuid4().hex}")).write_bytes(graph)
+                partial_file.replace(cached)
 
-    def __call__(self, pixels: Tensor) -> Tensor:
-        """Map [n, 3, side, side] to pooled features [n, width]."""
-        patches = self._vision.embeddings(pixels).contiguous()
-        states = torch.cat([self._layers(one) for one in patches.split(1)])
-        pooled: Tensor = self._vision.head(self._vision.post_layernorm(states))
-        return pooled
-
-    def _layers(self, patches: Tensor) -> Tensor:
-        return torch.from_numpy(self._session.run(None, {INPUT: patches.numpy()})[0])
+    def __call__(self, patches: Tensor) -> Tensor:
+        """Map [n, patches, width] to the last layer's states."""
+        states = (self._session.run(None, {"states": one.numpy()})[0] for one in patches.split(1))
+        return torch.cat([torch.from_numpy(one) for one in states])
 
 
-def _linear_inputs(vision: Any, sample: Tensor) -> dict[nn.Module, Tensor]:
-    inputs: dict[nn.Module, Tensor] = {}
+@torch.inference_mode()
+def _fitted(weights: Weights, sample: Tensor) -> bytes:
+    from .int8_graph import layers_graph
 
-    def record(module: nn.Module, given: tuple[Tensor, ...]) -> None:
-        inputs[module] = given[0].flatten(0, 1)
-
-    linears = [module for module in vision.encoder.modules() if isinstance(module, nn.Linear)]
-    hooks = [module.register_forward_pre_hook(record) for module in linears]
-    try:
-        vision(pixel_values=sample)
-    finally:
-        for hook in hooks:
-            hook.remove()
-    return inputs
+    inputs: dict[str, Tensor] = {}
+    states = siglip_layers(replace(weights, seen=inputs), siglip_patches(weights, sample))
+    return layers_graph(weights, inputs, *states.shape[1:])

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 from onnx import TensorProto, helper, numpy_helper
-from torch import Tensor, nn
+from torch import Tensor
+
+from .towers import Weights
 
 INPUT = "states"
 
@@ -21,31 +23,28 @@ _LARGEST_WEIGHT = 64
 _CONTRIBUTED = "com.microsoft"
 
 
-def layers_graph(layers: Sequence[Any], inputs: Mapping[nn.Module, Tensor], tokens: int) -> bytes:
+def layers_graph(weights: Weights, inputs: Mapping[str, Tensor], tokens: int, width: int) -> bytes:
     """Return a model from one picture's states [1, tokens, width] to the last layer's.
 
-    `inputs` has what each linear module was given on some sample photos, [samples, width].
+    `inputs` has what each linear map was given on some sample photos, [samples, width].
     """
-    graph, x = _Graph(tokens), INPUT
-    for layer in layers:
-        attention, mlp = layer.self_attn, layer.mlp
-        projections = (attention.q_proj, attention.k_proj, attention.v_proj)
-        heads = graph.linear(x, projections, inputs[attention.q_proj], layer.layer_norm1)
+    graph, x = _Graph(weights, inputs, tokens), INPUT
+    for layer in weights.layers("encoder.layers."):
+        projections = [f"{layer}.self_attn.{part}_proj" for part in "qkv"]
+        heads = graph.linear(x, projections, f"{layer}.layer_norm1")
         mixed = graph.node(
-            "MultiHeadAttention", *heads, domain=_CONTRIBUTED, num_heads=attention.num_heads
+            "MultiHeadAttention", *heads, domain=_CONTRIBUTED, num_heads=weights.heads
         )
-        x = graph.node(
-            "Add", x, *graph.linear(mixed, [attention.out_proj], inputs[attention.out_proj])
-        )
-        (wide,) = graph.linear(x, [mlp.fc1], inputs[mlp.fc1], layer.layer_norm2)
+        x = graph.node("Add", x, *graph.linear(mixed, [f"{layer}.self_attn.out_proj"]))
+        (wide,) = graph.linear(x, [f"{layer}.mlp.fc1"], f"{layer}.layer_norm2")
         active = graph.node("FastGelu", wide, domain=_CONTRIBUTED)
-        x = graph.node("Add", x, *graph.linear(active, [mlp.fc2], inputs[mlp.fc2]))
-    return graph.serialised(x, layers[0].embed_dim)
+        x = graph.node("Add", x, *graph.linear(active, [f"{layer}.mlp.fc2"]))
+    return graph.serialised(x, width)
 
 
 class _Graph:
-    def __init__(self, tokens: int) -> None:
-        self._tokens = tokens
+    def __init__(self, weights: Weights, inputs: Mapping[str, Tensor], tokens: int) -> None:
+        self._weights, self._inputs, self._tokens = weights, inputs, tokens
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
@@ -56,23 +55,23 @@ class _Graph:
         self._nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
-    def linear(
-        self, x: str, modules: Sequence[Any], sample: Tensor, norm: nn.LayerNorm | None = None
-    ) -> list[str]:
-        """Apply `norm`, if any, and then each of `modules`. `sample` is what they typically get."""
+    def linear(self, x: str, names: Sequence[str], norm: str | None = None) -> list[str]:
+        """Apply `norm`, if any, and then each of the linear maps."""
+        sample, maps = self._inputs[names[0]], [self._weights.pair(name) for name in names]
         centre = sample.median(dim=0).values  # The few huge tokens would drag a mean away.
         spread = (sample - centre).square().mean(dim=0).sqrt().clamp_min(1e-3)
-        columns = torch.cat([module.weight for module in modules]).square().mean(dim=0).sqrt()
+        columns = torch.cat([matrix for matrix, _ in maps]).square().mean(dim=0).sqrt()
         gain = columns.clamp_min(1e-6) ** (1 - _SMOOTHING) / spread**_SMOOTHING
         if norm is None:
             x = self.node("Mul", self.node("Sub", x, centre), gain)
         else:
-            scale, shift = norm.weight * gain, (norm.bias - centre) * gain
-            x = self.node("LayerNormalization", x, scale, shift, epsilon=norm.eps)
+            scale, shift = self._weights.pair(norm)
+            scale, shift = scale * gain, (shift - centre) * gain
+            x = self.node("LayerNormalization", x, scale, shift, epsilon=self._weights.epsilon)
         levels, steps = self._quantised(x)
         outputs = []
-        for module in modules:
-            weight = module.weight / gain
+        for matrix, offset in maps:
+            weight = matrix / gain
             units = weight.abs().amax(dim=1).clamp_min(1e-12) / _LARGEST_WEIGHT
             rounded = (weight / units[:, None]).round().to(torch.int8).T
             product = self.node(
@@ -80,7 +79,7 @@ class _Graph:
                 *(levels, rounded, np.float32(1), units, np.uint8(128)),
                 domain=_CONTRIBUTED,
             )
-            bias = module.bias + module.weight @ centre
+            bias = offset + matrix @ centre
             outputs.append(self.node("Add", self.node("Mul", product, steps), bias))
         return outputs
 

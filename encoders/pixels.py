@@ -7,10 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..formats.images import decode_image
 from .spec import EncoderSpec
-
-_PICTURE_SIDE = 512
 
 
 @dataclass(frozen=True)
@@ -49,10 +46,3 @@ class Framing:
             left, top = (width - short) / 2, (height - short) / 2
             box = (left, top, left + short, top + short)
         return picture.resize((self.side, self.side), self.resample, box)
-
-
-def decode_framed(data: bytes, framing: Framing | None, name: str = "") -> Image.Image:
-    """Decode a file for an encoder or, without `framing`, for a model that frames it itself."""
-    if framing is None:
-        return decode_image(data, _PICTURE_SIDE, name)
-    return framing.frame(decode_image(data, framing.side, name))

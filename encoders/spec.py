@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from ..configs.run import RunSettings
 from ..errors import UsageError
@@ -59,14 +58,24 @@ def encoder_spec(
         raise UsageError(f"{name} is a {family} model. Encoders are {', '.join(FAMILIES)}.")
     precision = resolve_precision(precision, device)
     if precision == "int8":
-        _check_int8(name, config, device)
+        _check_int8(name, files.folder, device)
     return EncoderSpec(name, files.folder, files.revision, family, precision, device)
 
 
-def _check_int8(name: str, config: dict[str, Any], device: str) -> None:
+def is_plain_siglip(folder: Path) -> bool:
+    """Whether a model is SigLIP as it was published, which we can run without transformers."""
+    config = json.loads((folder / "config.json").read_bytes())
     activation = config.get("vision_config", {}).get("hidden_act", _SIGLIP_ACTIVATION)
-    if config["model_type"] != "siglip" or activation != _SIGLIP_ACTIVATION:
-        raise UsageError(f"encoder.precision=int8 is for SigLIP, not {name}. Leave it at `auto`.")
+    plain = (config["model_type"], activation) == ("siglip", _SIGLIP_ACTIVATION)
+    return plain and (folder / "model.safetensors").is_file()
+
+
+def _check_int8(name: str, folder: Path, device: str) -> None:
+    if not is_plain_siglip(folder):
+        raise UsageError(
+            f"encoder.precision=int8 is for SigLIP in one model.safetensors, not {name}. "
+            "Leave it at `auto`."
+        )
     if device != "cpu":
         raise UsageError(f"encoder.precision=int8 is for CPUs, not {device}. Set run.device=cpu.")
     if not (find_spec("onnx") and find_spec("onnxruntime")):

@@ -2,25 +2,15 @@
 
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
 
 from duckdb import DuckDBPyConnection as Connection
 
+from ..archive.under import UNDER, under_label
 from ..errors import UsageError, unknown_name
-from ..formats.locations import is_url, label
+
+__all__ = ["UNDER", "Selection", "under_label"]
 
 _COLUMNS = "path, sha256, caption, confidence, captioner, memory, model, recipe, run_id"
-
-
-def under_label(under: str | Path | None) -> str:
-    """Return the label of a folder, container or URL, without a final slash."""
-    if under is None or is_url(str(under)):
-        return label(under or "").rstrip("/")
-    return label(Path(under).expanduser().resolve()).rstrip("/")
-
-
-UNDER = "($under = '' OR starts_with(path, $under || '/') OR starts_with(path, $under || '!/'))"
-"""The condition that a row's `path` lies in the parameter `under`."""
 
 
 @dataclass(frozen=True)
@@ -32,18 +22,23 @@ class Selection:
     min_confidence: float | None = None
 
     def choose(self, connection: Connection, one_each: bool) -> int:
-        """Fill the temporary table `chosen`, and count it. `one_each` keeps a photo's latest."""
-        view = "run_captions" if self.run else "captions"
-        latest = "row_number() OVER (PARTITION BY path ORDER BY started_at DESC) = 1"
-        # Confidence is judged last, so that a doubtful caption is not replaced by an older one.
+        """Fill the temporary table `chosen`, and count it.
+
+        Without `one_each`, a photo outside any saved archive has a row for each captioner.
+        """
+        view = source = "run_captions" if self.run else "captions"
+        if not (self.run or self.captioner):
+            source = f"(SELECT {_COLUMNS} FROM photos WHERE caption IS NOT NULL"
+            others = f"""UNION ALL SELECT {_COLUMNS} FROM captions c WHERE EXISTS (
+                FROM photos p
+                WHERE p.path = c.path AND archive IS NULL AND p.captioner <> c.captioner
+            )"""
+            source += ")" if one_each else f" {others})"
         connection.execute(
-            f"""CREATE TEMPORARY TABLE chosen AS FROM (
-                SELECT {_COLUMNS} FROM {view}
-                JOIN (SELECT run_id, started_at FROM runs) USING (run_id)
-                WHERE {UNDER} AND captioner = coalesce($captioner, captioner)
-                    AND run_id = coalesce($run, run_id)
-                {f"QUALIFY {latest}" if one_each else ""}
-            ) WHERE $min_confidence IS NULL OR confidence >= $min_confidence""",
+            f"""CREATE TEMPORARY TABLE chosen AS SELECT {_COLUMNS} FROM {source}
+            WHERE {UNDER} AND ($captioner IS NULL OR captioner = $captioner)
+                AND ($run IS NULL OR run_id = $run)
+                AND ($min_confidence IS NULL OR confidence >= $min_confidence)""",
             vars(self),
         )
         count: int = connection.execute("SELECT count(*) FROM chosen").fetchall()[0][0]

@@ -1,14 +1,18 @@
 """The flows as Prefect deploys them, with parameters that are plain JSON."""
 
+import os
 from typing import Any
-
-import prefect
+from unittest import mock
 
 from ..formats.locations import unlabel
 from ..progress import notice
 from . import benchmark as benchmarks
 from . import caption as captioning
 from . import memory as memories
+from .engine.server import NO_ANALYTICS
+
+with mock.patch.dict(os.environ, NO_ANALYTICS):
+    import prefect
 
 
 @prefect.flow(name="caption", persist_result=False)

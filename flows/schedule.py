@@ -9,15 +9,17 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from ..captioners.plan import plan_captioning
-from ..configs.load import as_json, load_settings
-from ..configs.settings import Settings
+from ..archive.presence import check_sources
+from ..archive.saved import by_archive
+from ..configs.load import differences
 from ..errors import UsageError
 from ..hashing import digest
+from ..pipeline.choices import Choices, standing_settings
+from ..pipeline.planning import archive_stages
 from ..progress import notice
 from ..storage.workspace import Workspace
-from .caption import check_sources
 from .engine.runtime import connected
+from .engine.server import start_early
 
 
 def schedule(
@@ -30,17 +32,29 @@ def schedule(
     config: str | Path | None = None,
     overrides: Sequence[str] | Mapping[str, Any] = (),
     workspace: str | Path | None = None,
+    *,
+    stages: Sequence[str] = (),
+    without: Sequence[str] = (),
 ) -> None:
     """Serve a deployment that captions `paths` at the times `cron` gives, until interrupted."""
     home, zone = Workspace.open(workspace), timezone or _local_zone()
     first = _first_time(cron, zone)
-    settings = load_settings(
-        Settings, config, overrides, captioner=captioner, memory=memory, model=model
-    )
-    sources = [str(source) for source in check_sources(paths, home)]
-    plan_captioning(settings, home)
-    parameters = {"paths": sources, "overrides": as_json(settings), "workspace": str(home.root)}
+    choices = Choices(captioner, memory, model, config, overrides, stages, without)
+    sources = check_sources(paths, home)
+    changed: dict[str, Any] = {}
+    for archive, _ in by_archive(home, sources):
+        standing = standing_settings(home, archive)
+        settings = choices.over(standing)
+        archive_stages(settings, home)
+        # The rest is looked up at each run, so that it follows `cutline archive set`.
+        changed |= differences(standing, settings)
+    parameters = {
+        "paths": list(map(str, sources)),
+        "overrides": changed,
+        "workspace": str(home.root),
+    }
 
+    start_early(scheduler=True)
     from prefect.schedules import Cron
     from prefect.types.entrypoint import EntrypointType
 

@@ -10,21 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from ..archive.changes import Changes, Pending, Scope, find_changes
+from ..archive.changes import Changes, Pending, Scope
 from ..archive.listing import list_files, list_sources
+from ..archive.presence import check_sources
 from ..captioners.nic.photos import CaptionedVectors
 from ..configs.load import load_settings
 from ..configs.run import RunSettings
 from ..configs.settings import Settings
-from ..encoders.pixels import Framing
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..errors import CutlineError, UsageError
 from ..formats.datasets import Dataset
 from ..formats.locations import Reader, label
 from ..formats.parquet import parquet_batches, parquet_schema, unit_vectors
 from ..hashing import digest, file_sha256
-from ..pipeline.executor import Job
+from ..pipeline.job import Job
 from ..pipeline.reading import PhotoLoader
+from ..pipeline.runs import changes_of
+from ..pipeline.stage import Photo, Setup
+from ..pipeline.stages.embed import Embed
 from ..progress import notice
 from ..storage.database import query
 from ..storage.runs import exclusive
@@ -32,9 +35,8 @@ from ..storage.upkeep import maintain
 from ..storage.vectors import CHECKED_SAMPLE, VectorStore
 from ..storage.workspace import Workspace
 from ..vectors import Vectors
-from .caption import check_sources
 from .engine.runtime import flow
-from .engine.shards import work_through
+from .engine.shards import warmed_up, work_through
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,12 @@ def image_vectors(
     listing = list_files(paths)
     scope = Scope(digest(sorted([*listing.files, *listing.unreadable])), archive=False)
     store = VectorStore.of(workspace, encoder)
+    job = Job(workspace, scope, run, [_stage(workspace, encoder)], retry=True)
     with exclusive(workspace.create(), scope.key, encoder.recipe):
-        found = find_changes(workspace, scope, listing, "", store.shards)
-        if len(found.pending):
-            _embed(Job(workspace, scope, run, encoder), found)
-        else:
-            scope.record(workspace, None, found.changes)
+        found = changes_of(job, listing)
+        with warmed_up(job, found):
+            if len(found.pending):
+                _embed(job, found)
     rows = query(
         workspace,
         "SELECT path, sha256, reason FROM raw.sightings WHERE scope = ? ORDER BY seen_at",
@@ -114,6 +116,10 @@ def embed_dataset(
     return Embedded(photos, len(found.failures))
 
 
+def _stage(workspace: Workspace, encoder: EncoderSpec) -> Embed:
+    return Embed(Setup("embed", Settings(), workspace, {}), encoder)
+
+
 @flow("embed-images")
 def _embed(job: Job, found: Changes) -> None:
     """Embed the files that have no vector yet."""
@@ -148,15 +154,10 @@ def import_vectors(
     if not (new := len(unchecked.index)):
         unchecked.discard()
         return VectorImport(0, len(known), 0)
-    sample = _sample(
-        unchecked, _seen_photos(home, unchecked) if photos is None else photos, encoder
-    )
+    stage = _stage(home, encoder)
+    sample = _sample(unchecked, _seen_photos(home, unchecked) if photos is None else photos, stage)
     if sample:
-        from ..encoders.images import ImageEncoder
-
-        if not store.accept_if_agreeing(
-            unchecked, list(sample), ImageEncoder(encoder).embed([*sample.values()])
-        ):
+        if not stage.check_import(unchecked, sample):
             raise UsageError(
                 f"{path} does not hold the vectors that {encoder.name} gives its photos. "
                 "Name the encoder that made them with --set encoder.name=NAME."
@@ -210,10 +211,12 @@ def _seen_photos(workspace: Workspace, unchecked: VectorStore) -> list[str]:
     )
 
 
-def _sample(unchecked: VectorStore, paths: list[str], encoder: EncoderSpec) -> dict[str, Any]:
+def _sample(unchecked: VectorStore, paths: list[str], stage: Embed) -> list[Photo]:
     """Decode a few of the import's photos, from all over `paths`."""
     files = (Pending(path, "") for path in random.Random(0).sample(paths, len(paths)))
     with Reader() as reader:
-        loader = PhotoLoader(reader, unchecked.index.__contains__, Framing.of(encoder), 4, 4)
-        found = ((p.sha256, p.picture) for p in loader.load(files) if p.sha256 and p.picture)
-        return dict(islice(found, CHECKED_SAMPLE))
+        loader = PhotoLoader(
+            reader, lambda k: {"": stage.reads} if k in unchecked.index else {}, 4, 4
+        )
+        found = (one for one in loader.load(files) if one.pictures)
+        return [Photo(str(o.sha256), picture=o.pictures[""]) for o in islice(found, CHECKED_SAMPLE)]

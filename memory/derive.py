@@ -98,7 +98,7 @@ def open_searchable(memory: StoredMemory) -> Searchable:
         vectors = as_matrix(rows["embedding"])
         text = rows.select(["text", "sampled"]).combine_chunks()
         return Searchable(
-            text, vectors, None, VectorIndex.build(vectors), Statistics.load(memory.folder)
+            text, vectors, None, DeviceIndex(vectors, "cpu"), Statistics.load(memory.folder)
         )
     try:
         return _map(index_folder(memory))

@@ -1,30 +1,36 @@
-"""Reads, hashes and decodes files on several threads or processes, ahead of the model."""
+"""Reads, hashes and decodes files on several threads or processes, ahead of the models."""
 
 import hashlib
+import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from PIL.Image import Image
 
 from ..archive.changes import Pending
-from ..encoders.pixels import Framing, decode_framed
 from ..formats import images
 from ..formats.locations import Reader, cause_of, split_member
+from .stage import Reads
+
+HELD_BYTES = 256 << 20
+"""For stages that read files' bytes, about this many wait in line, and as many make a batch."""
 
 _CHUNK_BYTES = 8 << 20
 _IDLE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Photo:
+class Opened:
     """What a file turned out to be."""
 
     file: Pending
     state: str
     sha256: str | None = None
-    picture: Image | None = None
+    data: bytes = b""
+    pictures: Mapping[str, Image] = field(default_factory=dict)
+    """By stage."""
     reason: str | None = None
     unread: bool = False
     """The fault lay in reading and not in the content, so it may pass."""
@@ -33,66 +39,80 @@ class Photo:
 @dataclass(frozen=True)
 class PhotoLoader:
     reader: Reader
-    needs_picture: Callable[[str], bool]
-    """Whether the image of this hash has to be decoded."""
-    framing: Framing | None
-    """The encoder's input. Without one, pictures keep their shape."""
+    wanted: Callable[[str], Mapping[str, Reads]]
+    """By stage, what has to be read of the image with this hash."""
     threads: int
     ahead: int
     processes: bool = False
     """Whether each thread decodes in a process of its own: threads alone cannot feed a GPU."""
 
-    def load(self, files: Iterable[Pending]) -> Iterator[Photo]:
-        """Yield a photo for each file, in order."""
+    def load(self, files: Iterable[Pending]) -> Iterator[Opened]:
+        """Yield what each file is, in order."""
         pool = ThreadPoolExecutor(self.threads)
-        queue: deque[Future[Photo]] = deque()
+        queue: deque[tuple[Future[Opened], int]] = deque()
+        held = 0
         try:
             for file in files:
                 # Members are read here, in order: a compressed tar file cannot seek backwards.
                 data = self._read(file) if split_member(file.path)[1] else None
-                queue.append(pool.submit(self._decode, file, data))
-                if len(queue) > self.ahead:
-                    yield queue.popleft().result()
+                size = len(data) if isinstance(data, bytes) else _size(file)
+                queue.append((pool.submit(self._decode, file, data), size))
+                held += size
+                while len(queue) > (self.ahead if held < HELD_BYTES else self.threads):
+                    future, size = queue.popleft()
+                    held -= size
+                    yield future.result()
             while queue:
-                yield queue.popleft().result()
+                yield queue.popleft()[0].result()
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _read(self, file: Pending) -> bytes | Photo:
-        if file.sha256 and not self.needs_picture(file.sha256):
-            return Photo(file, "image", file.sha256)
+    def _read(self, file: Pending) -> bytes | Opened:
+        if file.sha256 and not any(r.data or r.picture for r in self.wanted(file.sha256).values()):
+            return Opened(file, "image", file.sha256)
         try:
             with self.reader.open(file.path) as stream:
                 head = stream.read(images.HEAD_BYTES)
                 if not images.looks_like_image(file.path, head):
-                    return Photo(file, "skipped", reason="not an image")
+                    return Opened(file, "skipped", reason="not an image")
                 data = bytearray(head)
                 while len(data) <= images.MAX_FILE_BYTES and (part := stream.read(_CHUNK_BYTES)):
                     data += part
                 return bytes(data)
         except Exception as error:  # The system's, a decompressor's or an fsspec back end's.
-            return Photo(file, "failed", reason=f"cannot be read: {cause_of(error)}", unread=True)
+            return Opened(file, "failed", reason=f"cannot be read: {cause_of(error)}", unread=True)
 
-    def _decode(self, file: Pending, data: bytes | Photo | None) -> Photo:
+    def _decode(self, file: Pending, data: bytes | Opened | None) -> Opened:
         data = self._read(file) if data is None else data
-        if isinstance(data, Photo):
+        if isinstance(data, Opened):
             return data
         sha256 = hashlib.sha256(data).hexdigest()
-        if not self.needs_picture(sha256):
-            return Photo(file, "image", sha256)
+        wanted = self.wanted(sha256)
+        viewers = {name: reads for name, reads in wanted.items() if reads.picture}
         try:
-            return Photo(file, "image", sha256, self._picture(data, file.path))
+            pictures = self._pictures(data, file.path, viewers) if viewers else {}
         except images.NotAnImage as error:
-            return Photo(file, "skipped", reason=str(error))
+            return Opened(file, "skipped", reason=str(error))
         except images.UnreadableImage as error:
-            return Photo(file, "failed", reason=str(error))
+            return Opened(file, "failed", reason=str(error))
+        kept = data if any(reads.data for reads in wanted.values()) else b""
+        return Opened(file, "image", sha256, kept, pictures)
 
-    def _picture(self, data: bytes, name: str) -> Image:
+    def _pictures(self, data: bytes, name: str, viewers: Mapping[str, Reads]) -> dict[str, Image]:
         if not self.processes:
-            return decode_framed(data, self.framing, name)
+            return _decode_once(data, name, viewers)
         # Unlike multiprocessing, loky does not run the user's script again in every process.
         from loky import get_reusable_executor
 
         pool = get_reusable_executor(self.threads, timeout=_IDLE_SECONDS)
-        picture: Image = pool.submit(decode_framed, data, self.framing, name).result()
-        return picture
+        return dict(pool.submit(_decode_once, data, name, viewers).result())
+
+
+def _decode_once(data: bytes, name: str, viewers: Mapping[str, Reads]) -> dict[str, Image]:
+    picture = images.decode_image(data, max(r.picture or 0 for r in viewers.values()), name)
+    return {stage: r.fit(picture) if r.fit else picture for stage, r in viewers.items()}
+
+
+def _size(file: Pending) -> int:
+    """A stamp starts with its file's size."""
+    return int(found[0]) if (found := re.match(r"\d+", file.stamp)) else 0

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..configs.section import NoSettings, Section
 from ..configs.settings import Settings
+from ..errors import PhotoError
 from ..hashing import digest
 from ..storage.shards import ShardStore
 from ..storage.tables import Table, stage_table
@@ -34,6 +35,8 @@ class Reads:
     """The file's bytes."""
     picture: int | None = None
     """The picture, upright and in sRGB. A large one is shrunk, but to no less than this side."""
+    fit: Callable[[Image], Image] | None = None
+    """Brings the picture to a model's size, on the threads that decode. It must pickle."""
     stages: tuple[str, ...] = ()
     """Other stages' rows. They join the run, and a photo on which one fails is passed over."""
     optional: tuple[str, ...] = ()
@@ -50,7 +53,7 @@ class Photo:
     """By stage."""
 
 
-Compute = Callable[[Sequence[Photo]], Sequence[Row]]
+Compute = Callable[[Sequence[Photo]], Sequence[Row | PhotoError]]
 """Gives each photo one row, which does not depend on the other photos. A missing column is null.
 
 If it raises, each photo is tried alone. A `CutlineError` stops the run and blames no photo.
@@ -94,6 +97,14 @@ class Stage(ABC):
     def ingredients(self) -> Mapping[str, object]:
         """What shapes the rows beside the settings and the inputs, such as a model's revision."""
         return {}
+
+    def blank(self, like: Photo) -> Photo | None:
+        """An input that cannot be at fault. If even that fails, the stage is broken."""
+        return None
+
+    def import_rows(self, photos: Sequence[Photo]) -> bool:
+        """Store rows that were made elsewhere, if these photos vouch for any, and say so."""
+        return False
 
     @property
     def inputs(self) -> list[Stage]:

@@ -157,8 +157,9 @@ def _load(workspace: Workspace, rebuild: bool) -> None:
         shards = _shards(workspace)
         if loaded and _restore(connection, workspace, loaded - shards.keys()):
             shards = _shards(workspace)
+        rebuild = rebuild or not _is_laid_out(connection, workspace)
         connection.begin()
-        if rebuild or not _is_laid_out(connection, workspace):
+        if rebuild:
             loaded = set()
             _define(connection, workspace, {})
             connection.execute(

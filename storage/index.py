@@ -76,7 +76,7 @@ class VectorIndex:
 
 
 class DeviceIndex:
-    """Exact search by one matrix product, where the models are."""
+    """Exact search by one matrix product, where the models are. It takes no building."""
 
     def __init__(self, rows: Rows, device: str) -> None:
         import torch

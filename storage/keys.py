@@ -1,6 +1,8 @@
 """Finds an image's row among shards, reading each shard's keys once."""
 
-from pathlib import Path
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
 
 from .shards import ShardStore
 
@@ -26,16 +28,26 @@ class KeyIndex:
                     self._places.setdefault(bytes.fromhex(key), place)
                 self._names.append(name)
 
-    def forget(self, path: Path) -> None:
-        """Pass over a damaged shard, even where it could not be set aside."""
-        self._unreadable.add(path.name)
-
     def __len__(self) -> int:
         return len(self._places)
 
     def __contains__(self, sha256: str) -> bool:
         return bytes.fromhex(sha256) in self._places
 
-    def __getitem__(self, sha256: str) -> tuple[Path, int]:
-        shard, row = divmod(self._places[bytes.fromhex(sha256)], 1 << 32)
-        return self._shards.folder / self._names[shard], row
+    def rows(self, sha256: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """Return the rows of those images that have one."""
+        found: dict[str, dict[str, Any]] = {}
+        while True:
+            self.refresh()
+            sha256 = [key for key in sha256 if key in self and key not in found]
+            places = sorted(divmod(self._places[bytes.fromhex(key)], 1 << 32) for key in sha256)
+            for shard, members in groupby(places, lambda place: self._names[place[0]]):
+                rows = self._shards.read_shard(
+                    self._shards.folder / shard, at=[r for _, r in members]
+                )
+                if rows is None:
+                    self._unreadable.add(shard)  # Even where it could not be set aside.
+                    break
+                found |= {row["sha256"]: row for row in rows.to_pylist()}
+            else:
+                return found

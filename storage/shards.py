@@ -100,16 +100,22 @@ class ShardStore:
         self,
         path: Path,
         columns: Sequence[str] | None = None,
-        row_groups: Sequence[int] | None = None,
+        at: Sequence[int] | None = None,
     ) -> pa.Table | None:
-        """Read one shard. Return None if it has gone, or is damaged and has been set aside."""
+        """Read a shard, or its rows `at`. Return None if it has gone, or is damaged."""
         if not (_untouched(path) or self.verify(path)):
             return None
         names = list(columns or self.schema.names)
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as shard:
-                groups = range(shard.num_row_groups) if row_groups is None else row_groups
-                return self._conformed(shard.read_row_groups(groups, names), names)
+                if at is None:
+                    return self._conformed(shard.read(names), names)
+                size = shard.metadata.row_group(0).num_rows
+                groups = {group: n for n, group in enumerate(sorted({row // size for row in at}))}
+                rows = shard.read_row_groups(list(groups), names)
+                return self._conformed(
+                    rows.take([groups[r // size] * size + r % size for r in at]), names
+                )
         except (OSError, ValueError, KeyError, pa.ArrowException):
             if self.verify(path):
                 raise  # The shard is sound, so the fault lies elsewhere.

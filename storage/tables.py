@@ -49,7 +49,8 @@ class Table:
 
     def store(self, workspace: Workspace, part: str = "") -> ShardStore:
         """Return the table's shards, or those of one part that is often read alone."""
-        return ShardStore(workspace.tables / self.name / part, self.schema, self.key)
+        folder = workspace.tables / self.name / part
+        return ShardStore(folder, self.schema, self.key, 4096 if self.is_staged else 65_536)
 
     def stores(self, workspace: Workspace) -> list[ShardStore]:
         parts = sorted(part.name for part in (workspace.tables / self.name).glob("*/"))

@@ -3,7 +3,6 @@
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -44,21 +43,8 @@ class VectorStore:
 
     def get(self, sha256: Iterable[str]) -> dict[str, Vectors]:
         """Return the unit vectors of those images that have one."""
-        found: dict[str, Vectors] = {}
-        wanted = set(sha256)
-        while True:
-            self.index.refresh()
-            places = sorted((*self.index[key], key) for key in wanted if key in self.index)
-            for (path, group), members in groupby(places, lambda p: (p[0], p[1] // _GROUP_ROWS)):
-                if (rows := self.shards.read_shard(path, ["embedding"], [group])) is None:
-                    self.index.forget(path)
-                    break
-                for _, row, key in members:
-                    data = rows["embedding"][row % _GROUP_ROWS].as_py()
-                    found[key] = normalise(np.frombuffer(data, np.int8))
-            else:
-                return found
-            wanted -= found.keys()
+        rows = self.index.rows(sha256).items()
+        return {key: normalise(np.frombuffer(row["embedding"], np.int8)) for key, row in rows}
 
     def scan(self) -> Iterator[tuple[list[str], Vectors]]:
         """Yield every hash and unit vector, a shard at a time. A hash may come twice."""

@@ -15,12 +15,12 @@ from .atomic import write_text
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """A workspace's location. Opening one writes nothing; `create` does."""
+    """A workspace's location. Opening one brings an older format up to date, and makes nothing."""
 
     root: Path
 
@@ -43,6 +43,10 @@ class Workspace:
                     f"{workspace.root} has format version {version}, and this Cutline reads up to "
                     f"{FORMAT_VERSION}. Upgrade Cutline to open it."
                 )
+            if version < FORMAT_VERSION:
+                from .migration import migrate
+
+                migrate(workspace)
         return workspace
 
     def create(self) -> "Workspace":
@@ -50,6 +54,11 @@ class Workspace:
         if not self.marker.exists():
             write_text(self.marker, json.dumps({"format": FORMAT_VERSION}))
         return self
+
+    @property
+    def is_migrated(self) -> bool:
+        """Whether an older release made it, whose defaults it keeps."""
+        return self.marker.exists() and "since" in json.loads(self.marker.read_bytes())
 
     @property
     def marker(self) -> Path:
@@ -83,11 +92,11 @@ class Workspace:
 
 
 def check_name(kind: str, name: str) -> str:
-    """Return the name of a new memory or model, if it is safe as a folder's name."""
+    """Return the name of a new memory, model or archive, if it is safe as a folder's name."""
     if not re.fullmatch(r"\w[\w.-]{0,79}", name):
         raise UsageError(
             f"{name!r} cannot name a {kind}. Use up to 80 letters, digits, '.', '_' and '-'."
         )
-    if name.lower() == "starter":
+    if name.lower() == "starter" and kind in ("memory", "model"):
         raise UsageError(f"The name 'starter' belongs to the bundled {kind}. Choose another.")
     return name

@@ -1,5 +1,6 @@
 """The `task` decorator."""
 
+import sys
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -30,9 +31,8 @@ def task(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        from prefect.context import FlowRunContext, TaskRunContext
-
-        if FlowRunContext.get() is None or TaskRunContext.get():
+        context = sys.modules.get("prefect.context")
+        if not (context and context.FlowRunContext.get()) or context.TaskRunContext.get():
             return function(*args, **kwargs)
         result: R = tracked(function.__name__)(Sealed(partial(function, *args, **kwargs))).value
         return result

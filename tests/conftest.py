@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import archives
+import needs
 import pytest
 from hypothesis import HealthCheck, settings
 
 import cutline.tasks.runtime
+from cutline.flows.engine.server import NO_ANALYTICS
 from cutline.storage.workspace import Workspace
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -27,11 +29,17 @@ def pytest_configure(config):
     """Keep the tests away from the developer's own Prefect server and history."""
     for name in [name for name in os.environ if name.startswith("PREFECT_API_")]:
         del os.environ[name]
+    os.environ.update(NO_ANALYTICS)
     home = os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="cutline-prefect-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     cutline.tasks.runtime.RETRY_DELAYS = (0.0, 0.0)
     # A background job ignores Ctrl-C, and so would every program that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    needs.check(item)
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +109,15 @@ def miniature(tmp_path_factory) -> archives.Miniature:
     }
     (folder / "settings.yaml").write_text(json.dumps(values))
     return archives.Miniature(encoder, sentences, folder / "settings.yaml")
+
+
+@pytest.fixture
+def plugins(tmp_path_factory, monkeypatch) -> Path:
+    """Installs the stage `tone` and the captioner `parrot`."""
+    import plugged
+
+    monkeypatch.syspath_prepend(folder := plugged.install(tmp_path_factory.mktemp("site")))
+    return folder
 
 
 @pytest.fixture

@@ -1,10 +1,14 @@
+import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
+import pytest
 import typer
 
 import cutline
+from cutline import aliases, starter
 from cutline.cli.app import app
 
 
@@ -35,5 +39,64 @@ def test_training_and_captioning_import_without_the_orchestration_packages(tmp_p
         "sys.modules.update(dict.fromkeys(['prefect', 'pydantic', 'duckdb', 'faiss']))\n"
         "import cutline.training.cbart, cutline.training.invlm\n"
         "import cutline.captioners.meacap.plus, cutline.captioners.meacap.tf"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("old", "new"), aliases.MOVED.items())
+def test_a_moved_module_answers_to_its_released_path(old, new):
+    assert import_module(f"cutline.{old}") is import_module(f"cutline.{new}")
+
+
+def test_the_paths_that_were_promised_keep_their_names():
+    promised = {
+        "flows.caption": "caption benchmark_captions check_sources",
+        "flows.export": "export Exported",
+        "flows.search": "search Hit",
+        "flows.train_nic": "train_nic TrainedNic",
+        "flows.analyse": "analyse",
+        "flows.deployments": "caption build_memory benchmark",
+        "formats.locations": "label unlabel local_path read_bytes",
+        "captioners.base": "Caption Captioner Evidence ImageBatch Scored Triplet ranked",
+        "captioners.registry": "BUILT_IN ENTRY_POINT_GROUP Registration find_captioner",
+    }
+    for module, names in promised.items():
+        assert set(names.split()) <= set(dir(import_module(f"cutline.{module}")))
+
+
+def test_importing_changes_nothing_in_the_process(tmp_path):
+    script = """
+import csv, importlib, os, pkgutil, warnings
+from PIL import Image
+import cutline
+
+def state():
+    ours = {k: v for k, v in os.environ.items() if k.startswith(("HF", "DO_NOT", "PREF", "TRANS"))}
+    muted = [f for f in warnings.filters if "PIL" in str(f)]
+    return ours, muted, Image.MAX_IMAGE_PIXELS, "HEIF" in Image.OPEN, csv.field_size_limit()
+
+before = state()
+for package in pkgutil.iter_modules(cutline.__path__):
+    if package.ispkg:
+        path = importlib.import_module(f"cutline.{package.name}").__path__
+        for module in pkgutil.walk_packages(path, f"cutline.{package.name}."):
+            importlib.import_module(module.name)
+assert state() == before, state()
+"""
+    subprocess.run(
+        [sys.executable, "-c", script],
+        check=True,
+        cwd=tmp_path,
+        env={"HOME": str(tmp_path), "PYTHONPATH": os.environ.get("PYTHONPATH", "")},
+    )
+
+
+@pytest.mark.real_models
+def test_describing_imports_only_what_it_uses(tmp_path):
+    script = (
+        "import sys, cutline\n"
+        "unused = ['prefect', 'faiss', 'transformers', 'sentence_transformers']\n"
+        "sys.modules.update(dict.fromkeys(unused))\n"
+        f"assert cutline.describe({str(starter.PHOTOS / 'cat.jpg')!r}, model='starter')[0].caption"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

@@ -1,5 +1,5 @@
 -- Every other file. For each path: the last word from anyone, from this scope, and from any archive.
--- A failure that has a hash is a captioner's. It stands only for that recipe, and not in benchmarks.
+-- A failure that has a hash is a captioner's, from format 1. The file itself is sound.
 WITH known AS (
     SELECT path,
         arg_max((state, stamp, sha256, reason), seen_at) FILTER (state <> 'unlisted') AS latest,
@@ -12,7 +12,6 @@ joined AS (
     SELECT path, l.position, l.stamp, own, shown, l.state IS NOT NULL AS noted,
         CASE WHEN noted THEN (l.state, l.stamp, NULL, l.reason)
             WHEN latest[2] = l.stamp AND latest[1] = 'failed' AND latest[3] IS NOT NULL
-                AND NOT ($archive AND contains(latest[4], $recipe))
                 THEN ('image', l.stamp, latest[3], NULL)
             WHEN latest[2] = l.stamp OR (latest[1] = 'failed' AND latest[2] = '') THEN latest
         END AS cached

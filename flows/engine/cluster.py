@@ -111,8 +111,11 @@ def leave() -> None:
 
 def _reservation(ray: Any, run: RunSettings) -> tuple[int, float, int]:
     """Return one worker's CPUs and GPUs, and how many such workers the cluster holds."""
+    from prefect.settings import get_current_settings
+
+    private = is_private(get_current_settings().api.url)
     nodes = [node for node in ray.nodes() if node["Alive"]]
-    if is_private() and {n["NodeManagerAddress"] for n in nodes} - {ray.util.get_node_ip_address()}:
+    if private and {n["NodeManagerAddress"] for n in nodes} - {ray.util.get_node_ip_address()}:
         raise UsageError(
             "Workers on other machines cannot reach this command's own Prefect server. "
             "Set PREFECT_API_URL to one that they can."

@@ -19,7 +19,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from ...errors import CutlineError, hides_interrupt
 from ...tasks.runtime import Sealed
-from .server import local_server
+from .server import local_server, start_early
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,6 +41,7 @@ def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            start_early()
             import prefect
             from prefect.context import FlowRunContext
 

@@ -5,6 +5,7 @@ before the flow can report, and prints to the console. This one waits for its in
 """
 
 import atexit
+import gc
 import os
 import secrets
 import socket
@@ -13,109 +14,128 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import dataclass
-from functools import cache
-
-from filelock import FileLock
+from functools import cached_property
 
 from ...errors import CutlineError
 
-_START_SECONDS = 600
+NO_ANALYTICS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+"""Prefect reads these as it is imported."""
+
 _STOP_SECONDS = 5
+_servers: dict[bool, "Server"] = {}
 
 
-@dataclass(frozen=True)
 class Server:
-    url: str
-    auth: str
+    """It starts in the background. Asking for its `url` waits until it is up."""
 
-
-@cache
-def local_server(scheduler: bool = False) -> Server:
-    """Start this process's server, once. It keeps its history in Prefect's usual database."""
-    from prefect.settings import get_current_settings
-
-    settings = get_current_settings()
-    bypass = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    os.environ["no_proxy"] = f"{bypass},127.0.0.1" if bypass else "127.0.0.1"
-    settings.home.mkdir(parents=True, exist_ok=True)
-    with (
-        FileLock(settings.home / "cutline-start.lock"),  # Two first starts would both migrate.
-        socket.create_server(("127.0.0.1", 0)) as listener,
-        tempfile.TemporaryFile() as log,
-    ):
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-        server = Server(address, f"cutline:{secrets.token_hex(16)}")
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), str(int(scheduler))],
-            env=os.environ
-            | settings.to_environment_variables(exclude_unset=True)
-            | {
-                "PREFECT_SERVER_API_AUTH_STRING": server.auth,
-                "PREFECT_SERVER_UI_ENABLED": "false",
-                "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-            },
+    def __init__(self, scheduler: bool) -> None:
+        bypass = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        os.environ["no_proxy"] = f"{bypass},127.0.0.1" if bypass else "127.0.0.1"
+        self.auth = f"cutline:{secrets.token_hex(16)}"
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the server.
+        own = {
+            "PREFECT_SERVER_API_AUTH_STRING": self.auth,
+            "PREFECT_SERVER_UI_ENABLED": "false",
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        }
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(int(scheduler))],
+            env=os.environ | own,
             stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[listener.fileno()],
+            stdout=subprocess.PIPE,
+            stderr=self._log,
             start_new_session=True,
         )
-        atexit.register(_stop, process)
-        listener.close()
-        if not _answers(server):
-            process.kill()
-            log.seek(0)
-            lines = log.read().decode(errors="replace").strip().splitlines() or ["no answer"]
-            cause = next((line for line in reversed(lines) if "Error" in line), lines[-1])
-            raise CutlineError(
-                f"Prefect's server did not start ({cause[:200]}).\n"
-                f"Check {settings.home}, or set PREFECT_HOME to another folder."
-            )
-    return server
+        atexit.register(self._process.communicate)
+
+    @cached_property
+    def url(self) -> str:
+        assert self._process.stdout
+        if port := self._process.stdout.readline().decode().strip():
+            return f"http://127.0.0.1:{port}/api"
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines() or ["no answer"]
+        cause = next((line for line in reversed(lines) if "Error" in line), lines[-1])
+        raise CutlineError(
+            f"Prefect's server did not start ({cause[:200]}).\n"
+            "Check the folder ~/.prefect, or set PREFECT_HOME to another."
+        )
 
 
-def is_private() -> bool:
-    """Whether this process has started a server of its own, which other machines cannot reach."""
-    return local_server.cache_info().currsize > 0
+def local_server(scheduler: bool = False) -> Server:
+    """Start this process's server, once."""
+    if scheduler not in _servers:
+        _servers[scheduler] = Server(scheduler)
+    return _servers[scheduler]
 
 
-def _answers(server: Server) -> bool:
-    """The socket already listens, so one request waits until the server is up or has died."""
-    import httpx
-
-    try:
-        return httpx.get(f"{server.url}/health", timeout=_START_SECONDS, trust_env=False).is_success
-    except httpx.TransportError:
-        return False
+def start_early(scheduler: bool = False) -> None:
+    """Turn analytics off, and start a server if one will be needed, before Prefect is imported."""
+    for name, value in NO_ANALYTICS.items():
+        os.environ.setdefault(name, value)
+    if not has_own_server():
+        local_server(scheduler)
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    process.communicate()
+def has_own_server() -> bool:
+    """Whether the user has named a server. Until Prefect is imported, its profiles are not seen."""
+    if settings := sys.modules.get("prefect.settings"):
+        return bool(settings.get_current_settings().api.url)
+    return bool(os.environ.get("PREFECT_API_URL"))
 
 
-def _serve(descriptor: int, scheduler: bool) -> None:
-    orphaned = threading.Event()
+def is_private(url: str | None) -> bool:
+    """Whether this is a server of this process's, which other machines cannot reach."""
+    return any(vars(server).get("url") == url for server in _servers.values())
+
+
+def _serve(scheduler: bool) -> None:
+    orphaned, started = threading.Event(), threading.Event()
 
     def watch() -> None:
         os.read(0, 1)
         orphaned.set()
-        time.sleep(_STOP_SECONDS)
+        time.sleep(_STOP_SECONDS if started.is_set() else 0)
         os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    gc.disable()  # Starting makes millions of objects, and no garbage.
 
     import uvicorn
-    from prefect.server.api.server import create_app
+    from filelock import FileLock
+    from prefect import settings
+
+    home = settings.get_current_settings().home
+    home.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(home / "cutline-start.lock")  # Two first starts would both migrate.
+    listener = socket.create_server(("127.0.0.1", 0))
 
     class Tied(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
+            if not started.is_set():
+                lock.release()
+                gc.freeze()
+                gc.enable()
+                started.set()
+                print(listener.getsockname()[1], file=answer, flush=True)
             return orphaned.is_set() or await super().on_tick(counter)
 
-    config = uvicorn.Config(create_app(ephemeral=not scheduler, final=True), log_level="error")
-    Tied(config).run([socket.socket(fileno=descriptor)])
+    # A database of its own: starting would migrate the user's to this version of Prefect.
+    database = f"sqlite+aiosqlite:///{home / 'cutline.db'}"
+    with settings.temporary_settings({settings.PREFECT_API_DATABASE_CONNECTION_URL: database}):
+        from prefect.server.api.server import create_app
+
+        config = uvicorn.Config(create_app(ephemeral=not scheduler, final=True), log_level="error")
+        lock.acquire()
+        Tied(config).run([listener])
     os._exit(0)
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), sys.argv[2] == "1")
+    _serve(sys.argv[1] == "1")

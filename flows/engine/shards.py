@@ -1,28 +1,41 @@
 """The loop that captioning and embedding share: one task for each shard of pending files."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from ...archive.changes import Changes
-from ...pipeline.executor import Job, Tally
+from ...encoders.devices import run_device
+from ...pipeline.job import Job, Tally
 from ...progress import progress
-from ...tasks.caption import caption_remotely, caption_shard, release
+from ...tasks.stages import process_remotely, process_shard, release, worker_of
 from .cluster import spread
+from .server import start_early
+
+
+@contextmanager
+def warmed_up(job: Job, found: Changes) -> Iterator[None]:
+    """Record what needs no reading, and load the models while Prefect's server starts."""
+    job.scope.record(job.workspace, job.run_id, found.changes)
+    try:
+        if len(found.pending):
+            start_early()
+            if not job.run.ray:
+                worker_of(job).executor.warm_up(next(found.shards(64)))
+        yield
+    finally:
+        release(job)
 
 
 def work_through(job: Job, found: Changes, label: str) -> Iterator[Tally]:
-    """Record what the survey already knows, then yield each shard's tally as it is stored."""
-    job.scope.record(job.workspace, job.run_id, found.changes)
-    try:
-        with progress(label, len(found.pending)) as advance:
-            shards = found.shards(job.run.shard_on(job.device))
-            if job.run.ray and len(found.pending):
-                for count, tally in spread(
-                    (partial(caption_remotely, job, s) for s in shards), job.run
-                ):
-                    advance(count)
-                    yield tally
-            else:
-                yield from (caption_shard(job, files, advance) for files in shards)
-    finally:
-        release(job)
+    """Yield each shard's tally as it is stored."""
+    shards = found.shards(job.run.shard_on(run_device(job.run)))
+    with progress(label, len(found.pending)) as advance:
+        if job.run.ray and len(found.pending):
+            for count, tally in spread(
+                (partial(process_remotely, job, s) for s in shards), job.run
+            ):
+                advance(count)
+                yield tally
+        else:
+            yield from (process_shard(job, files, advance) for files in shards)

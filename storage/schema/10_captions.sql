@@ -20,7 +20,7 @@ CREATE OR REPLACE MACRO raw.is_image(result_prefix, result_sha256, sha256) AS
 result_prefix = coalesce(try_cast('0x' || left(sha256, 15) AS BIGINT), 0)
     AND starts_with(result_sha256, sha256);
 
--- How long each sighting held. Here and below, rows are grouped or partitioned by more columns
+-- How long each entry of the log of files held. Here and below, rows are grouped or partitioned by more columns
 -- than tell them apart, so that a filter on any of those reaches the tables.
 CREATE OR REPLACE VIEW raw.spans AS
 SELECT s.scope, s.path, s.seen_at, s.state, s.sha256, s.reason, min(t.seen_at) AS replaced_at
@@ -86,11 +86,11 @@ FROM (FROM raw.archives QUALIFY row_number() OVER (PARTITION BY name ORDER BY en
 WHERE NOT removed;
 
 -- Each path that now holds a photo, and its saved archive. Format 1 stored a captioner's failure
--- as the file's state, but kept the hash.
+-- as the file's state, but kept the hash. In a view of `raw`, a bare name means the table there.
 CREATE OR REPLACE VIEW raw.images AS
-WITH roots AS (SELECT name, unnest(roots) AS root FROM archives),
+WITH roots AS (SELECT name, unnest(roots) AS root FROM main.archives),
 listed AS (
-    SELECT path, min(name) AS name FROM raw.sightings JOIN archives USING (scope)
+    SELECT path, min(name) AS name FROM raw.sightings JOIN main.archives USING (scope)
     WHERE len(roots) < len(paths) GROUP BY path
 )
 SELECT f.path, f.sha256, coalesce(roots.name, listed.name) AS archive
@@ -107,12 +107,12 @@ WITH last_runs AS (
     FROM (
         SELECT run_id, 'caption' AS stage, recipe FROM raw.runs
         UNION SELECT run_id, stage, recipe FROM raw.run_stages
-    ) s JOIN runs USING (run_id)
+    ) s JOIN main.runs USING (run_id)
     WHERE kind = 'archive' GROUP BY ALL
 ),
 chosen AS (
     SELECT name AS archive, stage, recipe, max(entry) AS entry
-    FROM raw.archive_recipes SEMI JOIN archives USING (name, created_at) GROUP BY ALL
+    FROM raw.archive_recipes SEMI JOIN main.archives USING (name, created_at) GROUP BY ALL
 ),
 scopes AS (SELECT DISTINCT path, scope FROM raw.sightings WHERE archive AND sha256 IS NOT NULL)
 SELECT i.path, i.sha256, i.archive, r.stage, r.recipe, r.run_id, r.started_at,

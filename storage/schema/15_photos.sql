@@ -19,7 +19,7 @@ CREATE OR REPLACE VIEW raw.machine_captions AS
 SELECT s.path, s.sha256, c.caption, c.confidence, r.captioner, r.memory, r.model, s.recipe, s.run_id
 FROM raw.path_recipes s
 JOIN raw.results c ON c.recipe = s.recipe AND raw.is_image(c.sha_prefix, c.sha256, s.sha256)
-JOIN runs r ON r.run_id = s.run_id
+JOIN main.runs r ON r.run_id = s.run_id
 WHERE s.stage = 'caption'
 QUALIFY row_number() OVER (PARTITION BY s.path ORDER BY s.precedence DESC, c.shard) = 1;
 

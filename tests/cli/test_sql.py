@@ -60,7 +60,7 @@ def test_reading_statements_run(cli, workspace, query):
 
 @pytest.mark.parametrize(
     ("query", "message"),
-    [("FROM photos", "Choose from: "), ("SELEC 1", "syntax error"), (" ", "query is empty")],
+    [("FROM pictures", "Choose from: "), ("SELEC 1", "syntax error"), (" ", "query is empty")],
 )
 def test_a_bad_query_gets_a_short_message(cli, query, message):
     refused = cli("sql", query)
@@ -68,7 +68,7 @@ def test_a_bad_query_gets_a_short_message(cli, query, message):
 
 
 @pytest.mark.parametrize(
-    ("marker", "message"), [('{"format": 2}', "Upgrade Cutline"), ("{", "is damaged")]
+    ("marker", "message"), [('{"format": 99}', "Upgrade Cutline"), ("{", "is damaged")]
 )
 def test_a_newer_or_unreadable_format_is_refused(cli, workspace, marker, message):
     workspace.create().marker.write_text(marker)

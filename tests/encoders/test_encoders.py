@@ -4,9 +4,12 @@ import torch
 from miniatures import photo, tiny_clip, tiny_siglip
 from PIL import Image
 
-from cutline.encoders.images import ImageEncoder, SigmoidGelu, load_pretrained, sample_pictures
+from cutline.configs.settings import EncoderSettings
+from cutline.encoders.hub import locate
+from cutline.encoders.images import ImageEncoder, load_pretrained, sample_pictures
 from cutline.encoders.spec import encoder_spec
-from cutline.encoders.texts import TextEncoder
+from cutline.encoders.texts import SentenceEncoder, TextEncoder
+from cutline.encoders.towers import tanh_gelu
 from cutline.errors import UsageError
 from cutline.vectors import normalise, quantise
 
@@ -48,13 +51,29 @@ def test_a_missing_folder_or_device_is_a_usage_error(tmp_path):
         encoder_spec(str(tmp_path), device=f"cuda:{torch.cuda.device_count()}")
 
 
-def test_the_quicker_gelu_is_in_use_and_is_the_same_function(tmp_path):
-    model = load_pretrained(encoder_spec(str(tiny_siglip(tmp_path)), device="cpu"))
-    assert isinstance(model.vision_model.encoder.layers[0].mlp.activation_fn, SigmoidGelu)
+@pytest.mark.real_models
+def test_our_towers_give_the_libraries_vectors():
+    from sentence_transformers import SentenceTransformer
+
+    encoder = ImageEncoder(encoder_spec(EncoderSettings.name, device="cpu"))
+    pictures = sample_pictures()[:2]
+    with torch.inference_mode():
+        theirs = load_pretrained(encoder.spec).get_image_features(encoder.pixels(pictures))
+    np.testing.assert_allclose(encoder.embed(pictures), normalise(theirs.pooler_output), atol=1e-5)
+    texts = ["A Caf\u00e9 by the sea.", "dog", "word " * 400, "\u732b \U0001f408"]
+    name = EncoderSettings.sentences
+    library = SentenceTransformer(str(locate(name).folder), device="cpu")
+    np.testing.assert_allclose(
+        SentenceEncoder(name, "cpu").embed(texts), library.encode(texts), atol=1e-5
+    )
+
+
+def test_the_quicker_gelu_is_the_same_function():
     x = torch.cat([torch.linspace(-12, 12, 999), torch.tensor([-3000.0, 3000.0])])
-    torch.testing.assert_close(SigmoidGelu()(x), torch.nn.functional.gelu(x, approximate="tanh"))
+    torch.testing.assert_close(tanh_gelu(x), torch.nn.functional.gelu(x, approximate="tanh"))
 
 
+@pytest.mark.real_models
 def test_the_int8_tower_stays_close_to_float32_whatever_the_batch():
     name = "google/siglip-base-patch16-224"
     full, quick = (encoder_spec(name, precision, "cpu") for precision in ("float32", "int8"))

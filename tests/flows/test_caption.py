@@ -16,7 +16,7 @@ from cutline.errors import CutlineError
 from cutline.flows.caption import benchmark_captions
 from cutline.formats import locations
 from cutline.hashing import file_sha256
-from cutline.pipeline import executor as worker
+from cutline.pipeline import job as worker
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_every_input_ends_as_a_caption_or_a_reason(echo, photos, sql, captions, 
     assert len(evidence) == 6
 
 
-def test_a_run_with_nothing_new_reads_no_file_and_loads_no_model(
+def test_a_run_with_nothing_new_reads_no_file_and_starts_nothing(
     echo, photos, opened, monkeypatch, last_run, sql
 ):
     (photos / "empty.jpg").touch()
@@ -83,6 +83,8 @@ def test_a_run_with_nothing_new_reads_no_file_and_loads_no_model(
     logged = sql("SELECT count(*) AS n FROM raw.sightings")
     opened.clear()
     monkeypatch.setattr(worker.Worker, "__init__", None)
+    monkeypatch.setattr("cutline.flows.engine.runtime.connected", None)
+    monkeypatch.setattr("cutline.flows.engine.server.local_server", None)
 
     assert echo(photos).status == 0
     assert opened == [] and counts(last_run()) == (0, 6, 1)
@@ -393,14 +395,16 @@ def test_a_photo_that_a_captioner_raises_on_fails_alone(echo, photos, choke, sql
     done = echo(photos, "--captioner", ours)
 
     assert done.status == 3 and "5 captioned, 0 reused, 1 failed" in done.out
-    [failure] = sql("FROM failures")
-    assert failure["path"].endswith("001.jpg") and "ValueError: no words" in failure["reason"]
+    [failure] = sql("FROM stage_failures")
+    assert failure["path"].endswith("001.jpg") and failure["reason"] == "ValueError: no words"
+    assert failure["stage"] == "caption" and sql("FROM failures") == []
+    assert len(sql("FROM photos WHERE caption IS NOT NULL")) == 6
     assert (count(ours), count(other)) == (5, 6)
     assert echo(photos, "--captioner", ours, "--retry-failed").status == 0
     choke(lambda key: False)
     assert "0 captioned, 5 reused, 1 failed" in echo(photos, "--captioner", ours).out
     assert echo(photos, "--captioner", ours, "--retry-failed").status == 0
-    assert count(ours) == 6 and sql("FROM failures") == []
+    assert count(ours) == 6 and sql("FROM stage_failures") == []
 
 
 def test_one_captioners_failure_does_not_hold_another_back(echo, photos, choke, sql):
@@ -408,7 +412,7 @@ def test_one_captioners_failure_does_not_hold_another_back(echo, photos, choke, 
     assert echo(photos, "--captioner", "echo-pictures").status == 3
     choke(lambda key: False)
     done = echo(photos)
-    assert done.status == 0 and "6 captioned" in done.out and sql("FROM failures") == []
+    assert done.status == 0 and "6 captioned" in done.out and sql("FROM stage_failures") == []
 
 
 def test_an_error_that_is_no_one_photos_fails_the_run(echo, photos, choke, sql):
@@ -420,5 +424,5 @@ def test_an_error_that_is_no_one_photos_fails_the_run(echo, photos, choke, sql):
     choke(lambda key: True)  # As when a GPU is lost, after it has captioned some.
     with pytest.raises(ValueError, match="no words"):
         echo(photos)
-    assert sql("FROM failures") == [] and len(sql("FROM captions")) == 4
+    assert sql("FROM stage_failures") == [] and len(sql("FROM captions")) == 4
     assert [run["status"] for run in sql("FROM runs")] == ["failed"] * 3

@@ -33,7 +33,7 @@ sys.stdin.read()
 
 
 @pytest.fixture
-def start(prefect_env, miniature, tmp_path):
+def start(prefect_env, miniature, tmp_path, plugins):
     started = []
 
     def begin(code, *arguments):
@@ -41,7 +41,13 @@ def start(prefect_env, miniature, tmp_path):
             os.environ
             | prefect_env
             | {
-                "PYTHONPATH": str(Path(__file__).parents[1] / "support"),
+                "PYTHONPATH": os.pathsep.join(
+                    [
+                        str(Path(__file__).parents[1] / "support"),
+                        str(plugins),
+                        os.environ.get("PYTHONPATH", ""),
+                    ]
+                ),
                 "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
                 "WATCHED_LOADS": str(tmp_path / "loads"),
             }
@@ -60,9 +66,9 @@ def start(prefect_env, miniature, tmp_path):
 def test_rows_equal_one_processs_and_a_killed_worker_loses_nothing(echo, sql, cli, start, tmp_path):
     photos = write_photos(tmp_path / "photos", 60)
     (photos / "empty.jpg").touch()
-    assert echo(photos).status == 3
+    assert echo(photos, "--stage", "tone").status == 3
     home, loads = tmp_path / "on-ray", tmp_path / "loads"
-    on_ray = ("--set", "run.ray=local", "--set", "run.worker_cpus=1")
+    on_ray = ("--set", "run.ray=local", "--set", "run.worker_cpus=1", "--stage", "tone")
     process = start(COMMAND, "caption", photos, "--workspace", home, *on_ray)
 
     wait_for(lambda: list(home.glob("tables/results/*/[0-9]*")) or process.poll() is not None)
@@ -80,6 +86,8 @@ def test_rows_equal_one_processs_and_a_killed_worker_loses_nothing(echo, sql, cl
     assert process.returncode == 3, err
     assert "1 failed" in out + err and "Traceback" not in err
     assert cli("sql", ROWS, "--workspace", home, "--format", "json").json() == sql(ROWS)
+    tones = "SELECT path, brightness, label FROM tones ORDER BY path"
+    assert cli("sql", tones, "--workspace", home, "--format", "json").json() == sql(tones) != []
     assert {ip.removeprefix("::ffff:") for ip in listening} == {"127.0.0.1"}
     workers = [int(pid) for pid in loads.read_text().split()]
     assert len(set(workers)) == len(workers) > 1 and process.pid not in workers

@@ -2,7 +2,6 @@ import csv
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from cutline.storage.schema.captions import FILE_LOG, RESULTS
 
 TRICKY = '=1+1; a "café" <b> & \'); DROP TABLE runs; --'
 JPEG = b"\xff\xd8\xff\xe0"
-needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
+needs_exiftool = pytest.mark.needs("exiftool")
 
 
 @pytest.fixture

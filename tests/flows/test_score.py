@@ -5,7 +5,6 @@ from benchmarked import TEST, TRAIN, references, write_flickr, write_results
 from scipy.stats import kendalltau
 
 from cutline.hashing import file_sha256
-from cutline.metrics.java import find_java
 
 GOOD = {name: references(name)[0].replace("runs", "naps") for name in TEST}
 POOR = dict.fromkeys(TEST, "Something is on the beach.")
@@ -27,7 +26,7 @@ def scored(cli, data, tmp_path):
     return score
 
 
-@pytest.mark.skipif(not find_java(), reason="needs Java")
+@pytest.mark.needs("java")
 def test_the_magic_files_published_scores_are_reproduced(cli, shared_data):
     file = shared_data / "metrics" / "mscoco_magic_result.json"
     found = cli("score", file, "--references", file, "--format", "json").json()

@@ -12,7 +12,7 @@ from cutline.metrics.meteor import Aligner
 from cutline.metrics.names import COCO, STYLE
 from cutline.metrics.scoring import score_captions
 
-needs_java = pytest.mark.skipif(not find_java(), reason="needs Java")
+needs_java = pytest.mark.needs("java")
 
 REFERENCES = {
     "a": ["a brown dog runs across the lawn", "the puppy is running on grass"],

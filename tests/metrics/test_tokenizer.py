@@ -4,10 +4,9 @@ import pytest
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from cutline.formats.datasets import read_references
-from cutline.metrics.java import find_java
 from cutline.metrics.tokenizer import tokenize, with_java, without_java
 
-needs_java = pytest.mark.skipif(not find_java(), reason="needs Java")
+needs_java = pytest.mark.needs("java")
 
 TOKENS = {
     "The dog's ball isn't red, is it?": "the dog 's ball is n't red is it",

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from benchmarked import TEST, benchmarked, write_results
 from miniatures import write_photos
+from needs import lacking
+from playwright import sync_api as playwright
 
 from cutline.report.gallery import Card, Collection, Shown
 from cutline.report.page import render_page
@@ -15,10 +17,9 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 @pytest.fixture(scope="module")
 def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
     if not found:
-        pytest.skip("needs Chromium")
+        lacking("Chromium")
     return playwright.sync_playwright, found
 
 
@@ -47,8 +48,8 @@ def view(browser, cli, tmp_path):
         return page
 
     yield open_report
-    for playwright in started:
-        playwright.stop()
+    for driver in started:
+        driver.stop()
     assert not troubles
 
 

@@ -8,9 +8,6 @@ import pytest
 
 import cutline
 from cutline import starter
-from cutline.configs.settings import EncoderSettings
-from cutline.encoders.hub import locate
-from cutline.errors import CutlineError
 from cutline.formats.corpora import read_corpus
 from cutline.language.fluency import is_disfluent
 from cutline.language.words import words
@@ -25,14 +22,6 @@ SUBJECTS = {
     "galaxies": {"galaxies", "stars"},
     "rocket": {"rocket"},
 }
-
-
-@pytest.fixture
-def encoders():
-    try:
-        locate(EncoderSettings.name), locate(EncoderSettings.sentences)
-    except CutlineError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="module")
@@ -61,22 +50,25 @@ def test_no_sentence_is_copied_from_a_public_corpus(memory, shared_data):
 
 
 @pytest.mark.parametrize("captioner", ["meacap-plus", "meacap-tot"])
-def test_the_sample_photos_are_captioned_out_of_the_box(encoders, captioner):
+@pytest.mark.real_models
+def test_the_sample_photos_are_captioned_out_of_the_box(captioner):
     described = cutline.describe([starter.PHOTOS / f"{name}.jpg" for name in SUBJECTS], captioner)
     for one in described:
         assert SUBJECTS[one.path.stem] & set(words(one.caption.text)), one.caption.text
         assert not is_disfluent(one.caption.text)
 
 
-def test_a_photo_gets_the_same_caption_alone_and_in_a_batch(encoders):
+@pytest.mark.real_models
+def test_a_photo_gets_the_same_caption_alone_and_in_a_batch():
     photos = sorted(starter.PHOTOS.glob("*.jpg"))
     alone = cutline.describe(photos, overrides={"run.batch_size": 1})
     assert [one.caption.text for one in alone] == [d.caption.text for d in cutline.describe(photos)]
 
 
 @pytest.mark.parametrize("memories", [["mine"], ["mine", "starter"]])
+@pytest.mark.real_models
 def test_a_word_found_only_in_a_users_memory_reaches_a_generated_caption(
-    encoders, memory, tmp_path, memories
+    memory, tmp_path, memories
 ):
     assert not any("moggy" in row["text"].lower() for row in memory)
     (tmp_path / "catalogue.csv").write_text(

@@ -3,19 +3,25 @@
 It holds a memory of seven model-written sentences and two `consensus` runs on the starter photos,
 with miniature encoders. The first run was scored and exported. Before the second, coins.jpg was
 deleted and rocket.jpg added. What is derived has been left out.
+format-1.json holds a hash of each view's rows, as the release that made it answered.
 """
 
+import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from cutline.archive.changes import Scope, changes_table
+from cutline.hashing import digest
 from cutline.memory.derive import open_searchable
 from cutline.storage.database import query
 from cutline.storage.memories import find_memory
 from cutline.storage.runs import find_runs
 from cutline.storage.upkeep import result_stores
 from cutline.storage.vectors import VectorStore
+from cutline.storage.workspace import Workspace
 
 FIRST, SECOND = "20261225-072834-5d71ce", "20261225-072900-9ddd17"
 KEPT = ["astronaut", "cat", "coffee", "galaxies", "photographer"]
@@ -59,3 +65,41 @@ def test_its_vectors_can_search_its_memory(workspace):
     for row in query(workspace, "SELECT sha256, retrieved[1].text AS t FROM evidence").to_pylist():
         [[nearest]] = memory.index.search(vectors[row["sha256"]][None], 1)
         assert memory.text["text"][int(nearest)].as_py() == row["t"]
+
+
+def test_every_released_view_answers_as_it_did(workspace):
+    released = json.loads((Path(__file__).parent / "format-1.json").read_bytes())
+    Workspace.open()
+    assert json.loads(workspace.marker.read_bytes())["format"] == 2
+    for view, expected in released.items():
+        rows = query(workspace, f"FROM {view}").to_pylist()
+        assert digest(sorted(json.dumps(row, default=plain) for row in rows)) == expected, view
+    assert len(query(workspace, "FROM photos WHERE caption IS NOT NULL")) == 6
+
+
+def plain(moment):
+    return moment.timestamp()
+
+
+@pytest.mark.parametrize("writes", [0, 1])
+def test_a_stopped_migration_is_finished_by_the_next_command(workspace, sql, monkeypatch, writes):
+    [run] = find_runs(workspace, "run_id = ?", SECOND)
+    reason = f"the captioner failed on it (KeyError: (x); recipe {run.recipe})"
+    failed = changes_table([("/photos/odd.jpg", "failed", "1:1/1", "ab" * 32, reason)])
+    Scope(run.scope, True).record(workspace, SECOND, failed)
+    allowed, real = iter(range(writes)), os.replace
+
+    def die(*paths):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        real(*paths)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "replace", die)
+        Workspace.open()
+
+    assert json.loads(workspace.marker.read_bytes())["format"] == 1
+    assert sql("SELECT path, stage, reason FROM stage_failures") == [
+        {"path": "/photos/odd.jpg", "stage": "caption", "reason": "KeyError: (x)"}
+    ]
+    assert len(sql("FROM failures")) == 2 and Workspace.open().is_migrated

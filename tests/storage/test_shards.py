@@ -46,8 +46,7 @@ def test_any_order_of_writes_and_merges_keeps_each_keys_first_row(steps):
             index.refresh()
             assert contents(store) == expected and len(index) == len(expected)
         for key, value in expected.items():
-            path, row = index[key]
-            assert store.read_shard(path)["value"][row].as_py() == value
+            assert index.rows([key])[key]["value"] == value
 
 
 @given(ROWS, st.floats(0, 1, exclude_max=True), st.booleans())

@@ -17,6 +17,7 @@ from cutline.encoders.spec import encoder_spec
 from cutline.flows.train import train_cbart, train_invlm
 from cutline.formats.locations import Reader
 from cutline.pipeline.reading import PhotoLoader
+from cutline.pipeline.stage import Reads
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 ROWS = "SELECT path, caption FROM captions ORDER BY path"
@@ -61,9 +62,11 @@ def test_processes_decode_what_threads_do(miniature, tmp_path):
     files = [Pending(str(path), "") for path in sorted(tmp_path.iterdir())]
     framing = Framing.of(encoder_spec(str(miniature.encoder)))
 
+    reads = Reads(picture=framing.side, fit=framing.frame)
+
     def load(processes):
-        loader = PhotoLoader(Reader(), lambda _: True, framing, 2, 4, processes)
-        return [(p.reason, p.picture and p.picture.tobytes()) for p in loader.load(files)]
+        loader = PhotoLoader(Reader(), lambda _: {"": reads}, 2, 4, processes)
+        return [(p.reason, p.pictures and p.pictures[""].tobytes()) for p in loader.load(files)]
 
     found = load(processes=True)
     assert found == load(processes=False)

@@ -1,0 +1,74 @@
+"""Saved archives: a name for some paths, and the settings that they are captioned with."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from ..errors import unknown_name
+from ..hashing import digest
+from ..storage.schema.stages import ARCHIVE_RECIPES, ARCHIVES
+from ..storage.workspace import Workspace
+from .sources import Source
+
+
+@dataclass(frozen=True)
+class Archive:
+    name: str
+    paths: list[str]
+    roots: list[str]
+    """Those of `paths` that it holds whole: not patterns, nor lists."""
+    settings: dict[str, Any]
+    created_at: datetime
+
+    def holds(self, source: Source) -> bool:
+        inside = any(Source("folder", root).covers(source.root) for root in self.roots)
+        return str(source) in self.paths or (inside and source.kind != "list")
+
+    def save(self, home: Workspace, removed: bool = False) -> "Archive":
+        stored = {"settings": json.dumps(self.settings), "scope": digest(sorted(self.paths))}
+        ARCHIVES.append(home, [vars(self) | stored | {"removed": removed}])
+        return self
+
+    def choose(self, home: Workspace, recipes: Mapping[str, str]) -> None:
+        """Note, by stage, the recipes that its settings now come to. Their rows win in `photos`."""
+        own = {"name": self.name, "created_at": self.created_at}
+        log = ARCHIVE_RECIPES.store(home).read().sort_by("entry").to_pylist()
+        latest = {row["stage"]: row["recipe"] for row in log if own.items() <= row.items()}
+        news = sorted(recipes.items() - latest.items())
+        ARCHIVE_RECIPES.append(home, [own | {"stage": s, "recipe": r} for s, r in news])
+
+
+def list_archives(workspace: str | Path | None = None) -> list[Archive]:
+    """Return the saved archives, by name."""
+    log = ARCHIVES.store(Workspace.open(workspace)).read().sort_by("entry").to_pylist()
+    return [
+        Archive(name, row["paths"], row["roots"], json.loads(row["settings"]), row["created_at"])
+        for name, row in sorted({row["name"]: row for row in log}.items())
+        if not row["removed"]
+    ]
+
+
+def find_archive(home: Workspace, name: str) -> Archive:
+    saved = {archive.name: archive for archive in list_archives(home.root)}
+    if name not in saved:
+        raise unknown_name("archive", name, saved, "`cutline archive add` saves one.")
+    return saved[name]
+
+
+def remove_archive(name: str, workspace: str | Path | None = None) -> None:
+    """Forget an archive's name and settings. Its photos and their captions stay."""
+    home = Workspace.open(workspace)
+    find_archive(home, name).save(home, removed=True)
+
+
+def by_archive(
+    home: Workspace, sources: Sequence[Source]
+) -> list[tuple[Archive | None, list[Source]]]:
+    """Group sources by the saved archive that holds them, if one does."""
+    groups = [(archive, list[Source]()) for archive in (*list_archives(home.root), None)]
+    for source in sources:
+        next(own for archive, own in groups if not archive or archive.holds(source)).append(source)
+    return [group for group in groups if group[1]]

@@ -1,0 +1,53 @@
+"""What the user asked for, laid over what a saved archive remembers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..archive.saved import Archive
+from ..configs.load import load_settings
+from ..configs.plugins import STAGES, installed
+from ..configs.settings import Settings
+from ..errors import unknown_name
+from ..storage.workspace import Workspace
+from .planning import NEW_WORKSPACES
+
+Names = str | Sequence[str] | None
+Overrides = Sequence[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Choices:
+    captioner: str | None = None
+    memory: Names = None
+    model: Names = None
+    config: str | Path | None = None
+    overrides: Overrides = ()
+    stages: Sequence[str] = ()
+    """Stages to add."""
+    without: Sequence[str] = ()
+    """Stages to leave out."""
+
+    def over(self, base: Settings) -> Settings:
+        def layered(under: Settings) -> Settings:
+            flags = {"captioner": self.captioner, "memory": self.memory, "model": self.model}
+            return load_settings(Settings, self.config, self.overrides, under, **flags)
+
+        settings = layered(base)
+        if settings.captioner != base.captioner:  # Another captioner has no use for its model.
+            settings = layered(replace(base, model=()))
+        stages = list(dict.fromkeys([*settings.stages, *self.stages]))
+        for name in self.without:
+            kept = [stage for stage in stages if name not in (stage, stage.partition(":")[0])]
+            if kept == stages and name.partition(":")[0] not in installed(STAGES):
+                raise unknown_name("stage", name, stages)
+            stages = kept
+        return replace(settings, stages=tuple(stages))
+
+
+def standing_settings(home: Workspace, archive: Archive | None) -> Settings:
+    """The settings that hold unless the user says otherwise."""
+    if archive:
+        return load_settings(Settings, None, archive.settings)
+    return Settings(stages=() if home.is_migrated else NEW_WORKSPACES)

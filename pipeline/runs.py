@@ -1,0 +1,112 @@
+"""A run on an archive or a benchmark, as far as Prefect has no part in it: scan it, record it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from ..archive.changes import Changes, find_changes, known_members
+from ..archive.listing import Listing, list_sources
+from ..archive.sources import Source
+from ..configs.load import as_json
+from ..errors import CutlineError, UsageError
+from ..progress import notice
+from ..storage.runs import Run, close_abandoned, environment, find_runs, record_stop
+from ..storage.schema.stages import RUN_STAGES
+from ..storage.tables import declare
+from ..storage.upkeep import maintain
+from ..storage.workspace import Workspace
+from .job import Job
+from .ledger import outstanding
+from .planning import captioning
+
+_SHOWN = 20
+
+
+def new_run(job: Job, sources: Sequence[Source] = (), dataset: str | None = None) -> Run:
+    plan = captioning(job.stages).plan
+    return Run(
+        kind="archive" if job.scope.archive else "benchmark",
+        captioner=plan.settings.captioner,
+        recipe=plan.recipe,
+        scope=job.scope.key,
+        sources=sorted(map(str, sources)),
+        settings=as_json(plan.settings),
+        provenance={"ingredients": plan.ingredients, "device": plan.device} | environment(),
+        dataset=dataset,
+        memory=plan.memory_label,
+        model=plan.model_label,
+    )
+
+
+def changes_of(job: Job, listing: Listing, **options: Any) -> Changes:
+    undone = partial(outstanding, job.stages, job.retry)
+    return find_changes(job.workspace, job.scope, listing, undone, **options)
+
+
+def scan(job: Job, sources: Sequence[Source], confirm_removals: bool) -> tuple[Job, Changes]:
+    """List an archive's files, and find the work that is left."""
+    listing = list_sources(sources, known_members(job.workspace), exclude=job.workspace.root)
+    limit = None if confirm_removals else job.run.large_folder
+    found = changes_of(job, listing, retry_failed=job.retry, large_folder=limit)
+    if not (listing.files or found.counts["files_removed"]):
+        names = sorted(map(str, sources))
+        for path, reason in listing.unreadable.items():
+            raise CutlineError(f"No file of {names[0]} could be found: {path} {reason}.")
+        raise UsageError(f"There are no files in {', '.join(names[:3])}. Check the path.")
+    return replace(job, folders=tuple(s.root for s in listing.sources if s.kind == "folder")), found
+
+
+@dataclass
+class Record:
+    run: Run
+
+    def add(self, tally: Mapping[str, float]) -> Run:
+        own = vars(self.run)
+        sums = {name: own[name] + type(own[name])(n) for name, n in tally.items() if name in own}
+        self.run = replace(self.run, **sums)
+        return self.run
+
+
+@contextmanager
+def recorded(job: Job, run: Run, found: Changes) -> Iterator[Record]:
+    """Store a run as it starts, and again however it ends."""
+    home, record = job.workspace, Record(run)
+    close_abandoned(home, run)
+    others = [stage for stage in job.stages if stage.name not in ("caption", "embed")]
+    for stage in others:
+        declare(home, stage.table)
+    rows = [{"stage": s.name, "recipe": s.recipe} for s in job.stages if s.name != "caption"]
+    RUN_STAGES.append(home, [row | {"run_id": run.run_id} for row in rows])
+    record.add(found.counts).save(home)
+    try:
+        yield record
+        record.run = record.run.ended("completed").save(home)
+    except BaseException as cause:
+        record_stop(home, record.run, cause)
+        raise
+    maintain(home)
+
+
+def same_earlier(workspace: Workspace, run: Run) -> Run | None:
+    """Find a completed run that did the same, if no file has changed since."""
+    done = find_runs(
+        workspace,
+        "status = 'completed' AND scope = $1 AND recipe = $2 "
+        "AND finished_at >= (SELECT max(seen_at) FROM raw.sightings WHERE scope = $1)",
+        run.scope,
+        run.recipe,
+    )
+    labels = (run.dataset, run.memory, run.model)
+    return next((r for r in done if (r.dataset, r.memory, r.model) == labels), None)
+
+
+def rehearse(run: Run, found: Changes) -> Run:
+    """Name the first few files of each kind of work, and count them all."""
+    for row in found.pending.slice(0, _SHOWN).to_pylist():
+        action = "try again" if row["reason"] else "caption" if row["sha256"] else "read"
+        notice(f"Would {action} {row['path']}")
+    for path in found.removed()[:_SHOWN]:
+        notice(f"Would remove {path}")
+    return replace(Record(run).add(found.counts), status="dry-run", images_new=len(found.pending))

@@ -1,0 +1,28 @@
+"""What a test may lack on a developer's machine, and must not lack in CI."""
+
+import os
+import shutil
+from importlib.util import find_spec
+
+import pytest
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def check(item):
+    """Honour `@pytest.mark.needs("exiftool")`, for programs or packages, and `real_models`."""
+    for name in (name for mark in item.iter_markers("needs") for name in mark.args):
+        if not (shutil.which(name) or find_spec(name)):
+            lacking(name)
+    for mark in item.iter_markers("real_models"):
+        from cutline.configs.settings import EncoderSettings
+        from cutline.encoders.hub import locate
+        from cutline.errors import CutlineError
+
+        try:
+            for name in (EncoderSettings.name, EncoderSettings.sentences, *mark.args):
+                locate(name)
+        except CutlineError as error:
+            lacking(f"a model: {error}")
