@@ -1,13 +1,18 @@
 """Times whole commands on one photo, with the models on disk, and a 24-megapixel JPEG's cost.
 
-python benchmarks/latency.py PHOTOS
+python benchmarks/latency.py PHOTOS --beside COMMIT
+
+The starter captions. With `--beside`, each command alternates with that commit's.
 """
 
 import io
+import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
@@ -17,12 +22,37 @@ from measuring import hardware, seconds
 from PIL import Image
 from throughput import measure
 
-CUTLINE = Path(sys.executable).with_name("cutline")
+CUTLINE = (sys.executable, "-P", "-c", "from cutline.cli.app import main; main()")
+STARTER = ("--model", "starter")
 
 
-def command(*arguments: object) -> float:
-    line = [CUTLINE, *map(str, arguments)]
-    return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
+def commands(scratch: Path, files: list[Path], commit: str | None) -> Iterator[dict[str, float]]:
+    """Yield rounds of timings for the installed code, or for a commit's."""
+    (folder := scratch / "photos").mkdir(parents=True)
+    environment = os.environ | {"PREFECT_HOME": str(scratch / "prefect")}
+    if commit:
+        export = ["git", "archive", "--prefix=cutline/", commit]
+        code = subprocess.check_output(export, cwd=Path(__file__).parents[1])
+        with tarfile.open(fileobj=io.BytesIO(code)) as packed:
+            packed.extractall(scratch, filter="data")
+        environment["PYTHONPATH"] = str(scratch)
+
+    def command(*arguments: object) -> float:
+        line = [*CUTLINE, *map(str, arguments)]
+        return seconds(
+            lambda: subprocess.run(line, check=True, capture_output=True, env=environment)
+        )
+
+    home = ("--workspace", scratch / "home")
+    for photo in files:
+        shutil.copy(photo, folder)
+        yield {
+            "caption, one new photo": command("caption", folder, *STARTER, *home),
+            "caption, nothing new": command("caption", folder, *STARTER, *home),
+            "describe": command("describe", photo, *STARTER, *home),
+            "sql": command("sql", "FROM captions", *home),
+            "--help": command("--help"),
+        }
 
 
 def enlarged(photo: Path, seed: int) -> bytes:
@@ -34,23 +64,19 @@ def enlarged(photo: Path, seed: int) -> bytes:
     return data.getvalue()
 
 
-def main(photos: Path) -> None:
+def main(photos: Path, beside: str | None = None, rounds: int = 3, large_too: bool = True) -> None:
     files = sorted(photos.resolve().glob("*.jpg"))[:16]
-    print(f"{hardware()}; medians of 3")
+    print(f"{hardware()}; medians of {rounds}, after one round that fills the caches")
     with tempfile.TemporaryDirectory() as scratch:
-        (folder := Path(scratch, "photos")).mkdir()
-        home, new = ("--workspace", Path(scratch, "home")), []
-        for photo in files[:3]:
-            shutil.copy(photo, folder)
-            new.append(command("caption", folder, *home))
-        print(f"caption, one new photo: {median(new):.1f} s")
-        for name, arguments in {
-            "caption, nothing new": ("caption", folder, *home),
-            "describe": ("describe", files[0]),
-            "sql": ("sql", "FROM captions", *home),
-            "--help": ("--help",),
-        }.items():
-            print(f"{name}: {median(command(*arguments) for _ in range(3)):.1f} s", flush=True)
+        commits = [None, beside] if beside else [None]
+        each = (commands(Path(scratch, str(c)), files[: rounds + 1], c) for c in commits)
+        _, *timed = zip(*each, strict=True)
+        for name in timed[0][0]:
+            own, *other = (median(t[name] for t in column) for column in zip(*timed, strict=True))
+            ratio = "".join(f" ({own / took:.2f} of {beside}'s {took:.1f} s)" for took in other)
+            print(f"{name}: {own:.1f} s{ratio}", flush=True)
+        if not large_too:
+            return
 
         large = [Path(scratch, photo.name) for photo in files]
         for seed, (photo, copy) in enumerate(zip(files, large, strict=True)):
