@@ -8,8 +8,8 @@ from pathlib import Path
 from ..errors import UsageError
 from .columns import Column, Row, locate, pick
 from .jsons import json_items
-from .tables import head_lines, read_table, table_kind
-from .text import clean_text, open_text
+from .tables import head_lines, read_table, table_kind, table_lines
+from .text import clean_text
 
 IMAGE = Column(
     "image",
@@ -20,7 +20,7 @@ _CAPTION = Column(
     ("captions", "reference", "references", "sentences", "sentence", "text", "description"),
     many=True,
 )
-_COMMENT = Column("caption", (*_CAPTION.aliases, "comment", "alt_text"), many=True)
+_COMMENT = Column("caption", (*_CAPTION.aliases, "comment", "alt_text", "raw"), many=True)
 _LABELS = (Column("split", required=False), Column("domain", required=False))
 _TOKEN_LINE = re.compile(
     r"\ufeff?\s*(?P<name>\S+)#(?P<number>\d+)(?:\s(?P<caption>.*))?", re.DOTALL
@@ -91,17 +91,16 @@ def _is_token_file(path: Path) -> bool:
 
 
 def _token_file(path: Path) -> Iterator[Annotation]:
-    with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
-            if match := _TOKEN_LINE.fullmatch(line):
-                key = f"{match['name']}#{match['number']}"
-                yield Annotation(
-                    match["name"], clean_text(match["caption"] or ""), line=number, key=key
-                )
-            elif clean_text(line):
-                raise UsageError(
-                    f"{path}, line {number} is not `name.jpg#0<tab>caption`. Correct or delete it."
-                )
+    for number, line in enumerate(table_lines(path), 1):
+        if match := _TOKEN_LINE.fullmatch(line):
+            key = f"{match['name']}#{match['number']}"
+            yield Annotation(
+                match["name"], clean_text(match["caption"] or ""), line=number, key=key
+            )
+        elif clean_text(line):
+            raise UsageError(
+                f"{path}, line {number} is not `name.jpg#0<tab>caption`. Correct or delete it."
+            )
 
 
 def _json_document(path: Path) -> Iterator[Annotation]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UsageError
+from .cells import split_list, without_html
 from .text import clean_text
 
 Places = dict[str, list[int]]
@@ -57,10 +58,15 @@ class Row:
         return f"{self.path}, {self.unit} {self.line}"
 
     def texts(self, name: str) -> list[str]:
-        """Return the one or more texts in a cell, tidied, without the blank ones."""
+        """Return the one or more texts in a cell, tidied, without HTML or the blank ones."""
         cell = self.cells.get(name)
         values = cell if isinstance(cell, list) else [cell]
-        return [text for value in values if (text := self._as_text(name, value))]
+        texts = (text for value in values for text in split_list(self._as_text(name, value)))
+        return [prose for text in texts if (prose := clean_text(without_html(text)))]
+
+    def prose(self, name: str) -> str:
+        """Return a cell as one tidy text without HTML, as a caption or a title should be."""
+        return clean_text(without_html(self.text(name)))
 
     def text(self, name: str) -> str:
         """Return a cell as tidy text, which is empty if the cell or its column is."""

@@ -1,8 +1,8 @@
 """Streams the sentences of a corpus, with their vectors if it has them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 
 from ..errors import UsageError
@@ -12,12 +12,20 @@ from .delimited import Header, find_header, guess_delimiter, split_records
 from .flickr import read_tokens
 from .jsons import json_items, json_lines
 from .parquet import BATCH_ROWS, parquet_batches, parquet_schema, unit_vectors
-from .tables import head_lines, read_delimited, read_table, table_kind
-from .text import clean_text, is_fence, open_text
+from .tables import delimiters_of, head_lines, read_delimited, read_table, table_kind
+from .text import clean_text, is_fence, notice_once, read_lines
+from .workbooks import is_workbook
+
+MAX_TEXT = 1_000_000
+MAX_WORD = 100_000
 
 _NAMES = ("text", "sentence", "captions", "sentences", "comment", "description", "alt_text", "raw")
 _TEXT = Column("caption", _NAMES, many=True)
 _EMBEDDING = Column("embedding", ("embeddings", "vector"), required=False)
+_SPLIT = Column("split", required=False)
+_TRAINING = re.compile(r"train|restval|\Z")
+_HELD_OUT = re.compile(r"val|dev|test|eval|heldout|holdout")
+_BATCH_CHARACTERS = 4 * MAX_TEXT
 _IS_TRAINING = {"train": True, "restval": True, "val": False, "dev": False, "test": False}
 
 
@@ -42,9 +50,7 @@ def read_corpus(path: Path, column: str | None = None) -> Iterator[CorpusBatch]:
         if table_kind(path) == "parquet":
             yield from _parquet_corpus(path, wanted)
         else:
-            sentences = filter(None, _sentences(path, wanted))
-            while texts := list(islice(sentences, BATCH_ROWS)):
-                yield CorpusBatch(texts)
+            yield from _batches(filter(None, _sentences(path, wanted)))
     except MissingColumn as error:
         cause = str(error).splitlines()[0]
         raise UsageError(f"{cause}\nSay which holds the sentences with --column.") from None
@@ -56,8 +62,39 @@ def check_corpus(path: Path, column: str | None = None) -> str | None:
         return batch.encoder
     raise UsageError(
         f"{path} holds no sentences. Give text with one on each line, a table of captions, "
-        "or COCO or Karpathy JSON with training captions."
+        "or COCO or Karpathy JSON. Of one that is split, only the training captions count."
     )
+
+
+def _batches(sentences: Iterable[str]) -> Iterator[CorpusBatch]:
+    texts, size = [], 0
+    for text in sentences:
+        texts.append(text)
+        if len(texts) == BATCH_ROWS or (size := size + len(text)) > _BATCH_CHARACTERS:
+            yield CorpusBatch(texts)
+            texts, size = [], 0
+    if texts:
+        yield CorpusBatch(texts)
+
+
+def _checked(text: str, path: Path, unit: str, number: int) -> str:
+    if len(text) > MAX_TEXT:
+        fault = f"a text of over {MAX_TEXT:,}"
+    elif len(text) > MAX_WORD and max(map(len, text.split())) > MAX_WORD:
+        fault = f"a word of over {MAX_WORD:,}"
+    else:
+        return text
+    raise UsageError(f"{path}, {unit} {number} has {fault} characters. Split or delete it.")
+
+
+def _is_training(row: Row) -> bool:
+    """A memory must not have seen the validation and test splits."""
+    if "split" not in row.cells or _TRAINING.match(split := name_key(row.text("split"))):
+        return True
+    if _HELD_OUT.match(split):
+        return False
+    notice_once(f"{row.path} has rows whose split is not train, val or test. They are all read.")
+    return True
 
 
 def _sentences(path: Path, wanted: Column) -> Iterator[str]:
@@ -70,11 +107,13 @@ def _sentences(path: Path, wanted: Column) -> Iterator[str]:
             return _bare_sentences(path, enumerate(json_items(path, "item"), 1), "record")
         case "jsonl" if isinstance(next(json_lines(path), (0, None))[1], str):
             return _bare_sentences(path, json_lines(path), "line")
-    return _cells(read_table(path, [wanted]), wanted.name)
+    return _cells(read_table(path, [wanted, _SPLIT]), wanted.name)
 
 
 def _cells(rows: Iterable[Row], name: str) -> Iterator[str]:
-    return chain.from_iterable(row.texts(name) for row in rows)
+    for row in filter(_is_training, rows):
+        for text in row.texts(name):
+            yield _checked(text, row.path, row.unit, row.line)
 
 
 def _first_object(items: Iterator[object]) -> dict[str, object]:
@@ -92,7 +131,8 @@ def _karpathy_sentences(path: Path) -> Iterator[str]:
         try:
             if _IS_TRAINING[name_key(image["split"])]:
                 for sentence in image["sentences"]:
-                    yield clean_text(sentence.get("raw") or " ".join(sentence["tokens"]))
+                    text = clean_text(sentence.get("raw") or " ".join(sentence["tokens"]))
+                    yield _checked(text, path, "image", number)
         except (KeyError, TypeError, AttributeError):
             raise UsageError(
                 f"{path}, image {number} is not in Karpathy's layout. "
@@ -104,18 +144,19 @@ def _text_sentences(path: Path, wanted: Column) -> Iterator[str]:
     if tokens := read_tokens(path):
         return _cells(tokens, "caption")
     if header := _header(path, head_lines(path), wanted):
-        return _cells(read_delimited(path, header, [wanted]), wanted.name)
-    return _lines(path)
+        return _cells(read_delimited(path, header, [wanted, _SPLIT]), wanted.name)
+    return iter(()) if is_workbook(path) else _lines(path)
 
 
 def _header(path: Path, lines: Sequence[str], wanted: Column) -> Header | None:
     """Return the layout of a table, or None for plain lines, whose commas separate nothing."""
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    tabular = wanted is not _TEXT or bool(suffixes & {".csv", ".tsv"})
-    header = None if wanted.name.isdecimal() else find_header(lines, [wanted])
+    tabular = wanted is not _TEXT or bool(suffixes & {".csv", ".tsv"}) or is_workbook(path)
+    delimiters = delimiters_of(path)
+    header = None if wanted.name.isdecimal() else find_header(lines, [wanted], delimiters)
     if header and (tabular or _heads_a_table(header, lines)):
         return header
-    delimiter, width = guess_delimiter(lines)
+    delimiter, width = guess_delimiter(lines, delimiters)
     records = [record for record in split_records(lines, delimiter) if record.width == width]
     if not records or not (tabular or (width > 1 and delimiter == "\t")):
         return None
@@ -142,26 +183,31 @@ def _heads_a_table(header: Header, lines: Sequence[str]) -> bool:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with open_text(path) as stream:
-        yield from (clean_text(line) for line in stream if not is_fence(line))
+    for number, line in enumerate(read_lines(path), 1):
+        if not is_fence(line):
+            yield _checked(clean_text(line), path, "line", number)
 
 
 def _parquet_corpus(path: Path, wanted: Column) -> Iterator[CorpusBatch]:
     schema = parquet_schema(path)
     metadata = schema.metadata or {}
-    places = locate(path, schema.names, [wanted, _EMBEDDING])
-    names = [schema.names[at] for at in places[wanted.name]]
+    places = locate(path, schema.names, [wanted, _SPLIT, _EMBEDDING])
+    names = [schema.names[at] for name in (wanted.name, "split") for at in places.get(name, ())]
     embedding = [schema.names[at] for at in places.get(_EMBEDDING.name, ())]
     encoder = metadata.get(b"encoder", b"").decode(errors="replace").strip() if embedding else ""
     sampled = metadata.get(b"sampled", b"").lower() == b"true"
-    together = {wanted.name: list(range(len(names)))}
+    together = locate(path, names, [wanted, _SPLIT])
     for first, batch in parquet_batches(path, names + embedding):
         cells = enumerate(zip(*(batch[name].to_pylist() for name in names), strict=True), first)
         rows = [Row(path, number, pick(values, together), "row") for number, values in cells]
         if not embedding:
             if texts := list(_cells(rows, wanted.name)):
                 yield CorpusBatch(texts, sampled=sampled)
-        elif kept := {row.line: text for row in rows if (text := row.text(wanted.name))}:
+        elif kept := {
+            row.line: _checked(text, path, "row", row.line)
+            for row in filter(_is_training, rows)
+            if (text := row.text(wanted.name))  # With any HTML, since its vector was made of that.
+        }:
             column = batch[embedding[0]].take([number - first for number in kept])
             vectors = unit_vectors(path, column, list(kept))
             yield CorpusBatch(list(kept.values()), vectors, encoder or None, sampled)

@@ -7,10 +7,16 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from .columns import Column, has_columns
-from .text import is_fence
+from .text import MAX_LINE, is_fence
 
 DELIMITERS = "\t,;|"
 _HEADER_WITHIN = 40
+_LINES_READ_AGAIN = 2_000_000
+_SAMPLED_CHARACTERS = 1000
+
+
+class RunawayQuote(Exception):
+    """A quote opens on the line of this number, and no end of its row can be found."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,16 +39,24 @@ class Header:
 
 def split_records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
     """Yield the rows that are not blank. A quote that breaks CSV's rules is just a character."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
     source = iter(lines)
     returned: deque[str] = deque()
     taken: list[str] = []
+    number, size, credit = 1, 0, _LINES_READ_AGAIN
 
     def feed() -> Iterator[str]:
+        nonlocal size
         while line := returned.popleft() if returned else next(source, ""):
+            size = size + len(line) if taken else len(line)
             taken.append(line)
+            if size > MAX_LINE:
+                alike = sum(row.count(delimiter) == taken[0].count(delimiter) for row in taken)
+                raise csv.Error if alike > len(taken) / 2 else RunawayQuote(number)
             yield line
 
     def read() -> Iterator[list[str]]:
+        nonlocal credit
         while True:
             try:
                 for cells in csv.reader(
@@ -54,12 +68,13 @@ def split_records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
                     yield cells
                 return
             except csv.Error:
-                # Give back the lines that an unclosed quote swallowed.
+                # Give back the lines that an unclosed quote swallowed, but not over and over.
+                if (credit := credit - len(taken)) < -10 * number:
+                    raise RunawayQuote(number) from None
                 returned.extendleft(reversed(taken[1:]))
                 del taken[1:]
                 yield split_plainly(taken[0], delimiter)
 
-    number = 1
     for cells in read():
         width = len(cells)
         while cells and not cells[-1].strip():
@@ -76,11 +91,13 @@ def split_plainly(line: str, delimiter: str, limit: int = -1) -> list[str]:
     return [cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell for cell in cells]
 
 
-def find_header(lines: Sequence[str], columns: Sequence[Column]) -> Header | None:
+def find_header(
+    lines: Sequence[str], columns: Sequence[Column], delimiters: str = DELIMITERS
+) -> Header | None:
     """Find the row that names `columns`, beneath any titles."""
     found = [
         Header(delimiter, record.line, record.cells)
-        for delimiter in DELIMITERS
+        for delimiter in delimiters
         for record in islice(split_records(lines, delimiter), _HEADER_WITHIN)
         if has_columns(record.cells, columns)
     ]
@@ -97,13 +114,20 @@ def find_header(lines: Sequence[str], columns: Sequence[Column]) -> Header | Non
     )
 
 
-def guess_delimiter(lines: Sequence[str]) -> tuple[str, int]:
-    """Return the separator that gives nearly all rows one width, and that width."""
-    for delimiter in "\t;|,":
-        widths = [record.width for record in split_records(lines, delimiter)]
-        titles = len(list(takewhile(lambda width: width == 1, widths)))
-        rows = widths[titles:] if titles < len(widths) / 2 else widths
-        for width, count in Counter(rows).most_common(1):
-            if width > 1 and count >= 0.8 * len(rows):
-                return delimiter, width
+def guess_delimiter(lines: Sequence[str], delimiters: str = DELIMITERS) -> tuple[str, int]:
+    """Return the separator of a table that has no header, and its width: 1 for plain lines."""
+    from clevercsv import Detector
+
+    sample = [line[:_SAMPLED_CHARACTERS].rstrip("\n") for line in lines if line != "\n"]
+    # Sentences are full of commas, so those separate cells only where nothing else does.
+    offered = [d for d in delimiters if sum(d in line for line in sample) > len(sample) / 2]
+    offered = [d for d in offered if d != ","] or [delimiters[0], *offered]
+    dialect = Detector().detect("\n".join(sample), delimiters=offered) if sample else None
+    delimiter = dialect.delimiter if dialect and dialect.delimiter in offered else offered[-1]
+    widths = [record.width for record in split_records(lines, delimiter)]
+    titles = len(list(takewhile(lambda width: width == 1, widths)))
+    rows = widths[titles:] if titles < len(widths) / 2 else widths
+    for width, count in Counter(rows).most_common(1):
+        if width > 1 and count >= 0.8 * len(rows):
+            return delimiter, width
     return "\t", 1

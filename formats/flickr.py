@@ -7,8 +7,8 @@ from pathlib import Path
 from ..errors import UsageError
 from .columns import Column, Row
 from .delimited import Header, guess_delimiter
-from .tables import head_lines, read_delimited
-from .text import is_fence, open_text
+from .tables import head_lines, read_delimited, table_lines
+from .text import is_fence
 
 _KEY = re.compile(r".+#\d+")
 _KEY_AND_SEPARATOR = re.compile(r'\s*"?[^\s#]+#\d+"? *([\t,; ])')
@@ -24,17 +24,16 @@ def read_tokens(path: Path) -> Iterator[Row] | None:
     titles, separator = min(keys.items())
     if separator == " ":
         return map(_checked, _spaced_rows(path, titles))
-    extra = [""] * (guess_delimiter(lines)[1] - 2) if separator == "\t" else []
+    extra = [""] * (guess_delimiter(lines, separator)[1] - 2) if separator == "\t" else []
     header = Header(separator, titles, ["key", "caption", *extra])
     return map(_checked, read_delimited(path, header, _COLUMNS))
 
 
 def _spaced_rows(path: Path, titles: int) -> Iterator[Row]:
-    with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
-            if number > titles and line.strip() and not is_fence(line):
-                key, _, caption = line.strip().partition(" ")
-                yield Row(path, number, {"key": key, "caption": caption})
+    for number, line in enumerate(table_lines(path), 1):
+        if number > titles and line.strip() and not is_fence(line):
+            key, _, caption = line.strip().partition(" ")
+            yield Row(path, number, {"key": key, "caption": caption})
 
 
 def _checked(row: Row) -> Row:

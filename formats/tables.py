@@ -1,4 +1,4 @@
-"""The one table reader: CSV, TSV, JSON Lines, JSON arrays and Parquet, judged by content.
+"""The one table reader: CSV, TSV, workbooks, JSON Lines, JSON and Parquet, judged by content.
 
 columns = [Column("image", ("file_name",)), Column("caption", ("text",), many=True)]
 for row in read_table(path, columns):
@@ -14,16 +14,37 @@ from typing import Literal
 
 from ..errors import UsageError
 from .columns import Column, Places, Row, locate, name_key, pick
-from .delimited import Header, find_header, guess_delimiter, split_plainly, split_records
+from .delimited import (
+    DELIMITERS,
+    Header,
+    Record,
+    RunawayQuote,
+    find_header,
+    guess_delimiter,
+    split_plainly,
+    split_records,
+)
 from .jsons import json_items, json_lines
 from .parquet import parquet_batches, parquet_schema
-from .text import HEAD, first_bytes, open_text
+from .text import HEAD, MAX_LINE, first_bytes, notice_once, open_text, read_lines
+from .workbooks import is_workbook, sheet_rows
 
-__all__ = ["Column", "Row", "head_lines", "read_delimited", "read_table", "table_kind"]
+__all__ = [
+    "Column",
+    "Row",
+    "head_lines",
+    "read_delimited",
+    "read_table",
+    "table_header",
+    "table_kind",
+    "table_lines",
+]
 
 Kind = Literal["parquet", "jsonl", "json-array", "json-object", "text"]
 _HEAD_LINES = 200
 _TOTALS = ("total", "grandtotal", "sum", "average", "mean")
+_SHORT_ROWS_NAMED = 5
+_KEY = r"\s*(\d+|\S+\.[A-Za-z]{3,4}(?:#\d+)?)"
 
 
 def read_table(path: Path, columns: Sequence[Column], unnamed: Sequence[str] = ()) -> Iterator[Row]:
@@ -41,15 +62,27 @@ def read_table(path: Path, columns: Sequence[Column], unnamed: Sequence[str] = (
         case "json-object":
             items = enumerate(json_items(path, "annotations.item"), 1)
             return _object_rows(path, items, columns, "annotation")
+    return read_delimited(path, table_header(path, columns, unnamed), columns)
+
+
+def table_header(path: Path, columns: Sequence[Column], unnamed: Sequence[str] = ()) -> Header:
+    """Return the header under which `read_table` reads a CSV or TSV file, or a workbook."""
     lines = head_lines(path)
-    header = find_header(lines, columns) or _likeliest_header(path, lines, columns, unnamed)
-    return read_delimited(path, header, columns)
+    header = find_header(lines, columns, delimiters_of(path))
+    return header or _likeliest_header(path, lines, columns, unnamed)
+
+
+def delimiters_of(path: Path) -> str:
+    """Return what may separate the cells in `table_lines`."""
+    return "\t" if is_workbook(path) else DELIMITERS
 
 
 def table_kind(path: Path) -> Kind:
-    """Tell a file's format from its start. "text" covers CSV, TSV and plain lines."""
+    """Tell a file's format from its start. "text" is CSV, TSV, workbooks and plain lines."""
     if first_bytes(path, 5) == b"PAR1\x15":
         return "parquet"
+    if is_workbook(path):
+        return "text"
     with open_text(path) as stream:
         head = stream.read(HEAD).lstrip()
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
@@ -69,15 +102,23 @@ def table_kind(path: Path) -> Kind:
     return "json-object" if whole and not rest.strip() else "jsonl"
 
 
+def table_lines(path: Path) -> Iterator[str]:
+    """Stream a text file's lines, or a workbook's rows as TSV, so that the same rules read both."""
+    if not is_workbook(path):
+        return read_lines(path)
+    return ("\t".join(map(_as_tsv, row)) + "\n" for row in sheet_rows(path))
+
+
 def head_lines(path: Path) -> list[str]:
-    """Return enough of a text file's first lines to learn its layout."""
+    """Return enough of a table's first lines to learn its layout."""
     lines: list[str] = []
-    with open_text(path) as stream:
-        filled = 0
-        while filled < _HEAD_LINES and (line := stream.readline(HEAD)):
-            blank = not line.strip(' \t\n,;|"')
-            lines.append("\n" if blank else line)
-            filled += not blank
+    filled = 0
+    for line in table_lines(path):
+        blank = not line.strip(' \t\n,;|"')
+        lines.append("\n" if blank else line[:HEAD])
+        filled += not blank
+        if filled == _HEAD_LINES or len(lines) == HEAD:
+            break
     return lines
 
 
@@ -86,28 +127,66 @@ def read_delimited(path: Path, header: Header, columns: Sequence[Column]) -> Ite
     places = locate(path, header.names, columns)
     width = len(header.names)
     keys = [name_key(name) for name in header.names]
-    # With a text alone, or a key and a text, surplus cells can only be the rest of the text.
-    open_ended = width <= 2 and any(c.many and width - 1 in places.get(c.name, ()) for c in columns)
-    with open_text(path) as stream:
-        for record in split_records(stream, header.delimiter):
-            cells = record.cells
-            if record.line <= header.line or _is_no_data(cells, keys):
-                continue
-            if len(cells) > width:
-                if not open_ended:
-                    raise UsageError(
-                        f"{path}, line {record.line} has {len(cells)} cells for {width} columns. "
-                        f"Put quotes around any text that holds {header.delimiter!r}."
-                    )
-                cells = split_plainly(record.raw, header.delimiter, width - 1)
-            yield Row(path, record.line, pick(cells + [""] * (width - len(cells)), places))
+    text_is_last = any(c.many and width - 1 in places.get(c.name, ()) for c in columns)
+    in_sheet = is_workbook(path)
+    above: list[str] = []
+    short = 0
+    for record in _records(path, header.delimiter):
+        cells = record.cells
+        if record.line <= header.line or _is_no_data(cells, keys):
+            continue
+        if in_sheet:
+            cells = cells[:width]  # A cell beyond the header is a note in the margin.
+        elif len(cells) > width:
+            # With a text alone, or a key and a text, surplus cells can only be the rest of it.
+            if not (text_is_last and width <= 2):
+                raise UsageError(
+                    f"{path}, line {record.line} has {len(cells)} cells for {width} columns. "
+                    f"Put quotes around any text that holds {header.delimiter!r}."
+                )
+            cells = split_plainly(record.raw, header.delimiter, width - 1)
+        elif record.width < width:
+            if text_is_last and (mended := _with_last_separator(cells, above, width)):
+                cells = mended
+            elif (short := short + 1) <= _SHORT_ROWS_NAMED:
+                notice_once(
+                    f"{path}, line {record.line} has {record.width} of {width} cells, so the rest "
+                    f"are read as blank. Check whether it lacks a {header.delimiter!r}."
+                    + " Further such lines are not named."
+                    * (short == _SHORT_ROWS_NAMED)
+                )
+        above = cells = cells + [""] * (width - len(cells))
+        yield Row(path, record.line, pick(cells, places), "row" if in_sheet else "line")
+
+
+def _as_tsv(cell: str) -> str:
+    cell = " ".join(cell.split())
+    return '"' + cell.replace('"', '""') + '"' if cell.startswith('"') else cell
+
+
+def _records(path: Path, delimiter: str) -> Iterator[Record]:
+    try:
+        yield from split_records(table_lines(path), delimiter)
+    except RunawayQuote as error:
+        raise UsageError(
+            f"{path}, line {error} opens a quote that is never closed, or a row of over "
+            f"{MAX_LINE:,} characters. Correct or delete it."
+        ) from None
+
+
+def _with_last_separator(cells: list[str], above: Sequence[str], width: int) -> list[str] | None:
+    """Part "4   A dog runs ." where the row above has a number or a file name in that column."""
+    if len(cells) != width - 1 or not above or not re.fullmatch(rf"{_KEY}\s*", above[-2]):
+        return None
+    parted = re.fullmatch(rf"{_KEY}\s+(\S.*)", cells[-1], re.DOTALL)
+    return [*cells[:-1], *parted.groups()] if parted else None
 
 
 def _likeliest_header(
     path: Path, lines: Sequence[str], columns: Sequence[Column], unnamed: Sequence[str]
 ) -> Header:
     """Apply `unnamed` if it fits. If not, the first row is a header that lacks a column."""
-    delimiter, width = guess_delimiter(lines)
+    delimiter, width = guess_delimiter(lines, delimiters_of(path))
     records = list(split_records(lines, delimiter))
     if not records:
         raise UsageError(f"{path} is empty. Name a file that has rows in it.")

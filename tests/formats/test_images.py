@@ -4,6 +4,7 @@ import zlib
 from contextlib import suppress
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from cutline.formats.images import NotAnImage, UnreadableImage, decode_image, lo
 from cutline.formats.signatures import SUPPORTED
 
 pytestmark = pytest.mark.filterwarnings("ignore:::PIL.Image", "ignore:::PIL.TiffImagePlugin")
+pillow_heif.register_heif_opener()
 
 CORNERS = np.array([[[220, 30, 30], [30, 200, 30]], [[30, 30, 220], [240, 240, 240]]], np.uint8)
 RAMP = np.tile(np.arange(256), (4, 1))

@@ -35,19 +35,36 @@ def test_windows_text_appended_far_into_utf8_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        ("собака бежит по пляжу".encode("cp1251"), "Save it as UTF-8"),
-        ("海辺を走っている犬".encode("shift-jis"), "Save it as UTF-8"),
         (b"PK\x03\x04\x14\0", "workbook"),
         (b"\x7fELF\x02\x01\x01" + bytes(20), "not a text file"),
         (TEXT.encode("utf-16")[:-1], "cut short"),
         (gzip.compress(TEXT.encode())[:-10], "cut short"),
     ],
-    ids=["cyrillic", "japanese", "xlsx", "program", "half a letter", "half a gzip"],
+    ids=["xlsx", "program", "half a letter", "half a gzip"],
 )
 def test_what_cannot_be_read_rightly_is_refused_by_name(tmp_path, data, cause):
     (tmp_path / "odd.txt").write_bytes(data)
     with pytest.raises(UsageError, match=rf"odd\.txt .*{cause}"):
         read_text(tmp_path / "odd.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("собака бежит по пляжу", "cp1251"),
+        ("海辺を走っている犬", "cp932"),
+        ("一只狗在海滩上跑", "gb18030"),
+        ("it\u2019s a dog", "cp1252"),
+        ("a naïve café for £5", "cp1252"),
+        ("Müller", "mac-roman"),
+    ],
+)
+def test_a_code_page_is_read_and_named_once(tmp_path, capsys, text, encoding):
+    (tmp_path / "a").write_bytes(f"image,caption\n1.jpg,{text}\n".encode(encoding))
+    assert (
+        read_text(tmp_path / "a") == read_text(tmp_path / "a") == f"image,caption\n1.jpg,{text}\n"
+    )
+    assert capsys.readouterr().err.count(f"is read as {encoding}") == 1
 
 
 def test_paths_that_are_no_files_are_refused(tmp_path):
