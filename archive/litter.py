@@ -1,0 +1,65 @@
+"""Knows other programs' libraries, caches and trash, which are neither scanned nor written to."""
+
+import os
+import re
+from pathlib import Path
+
+# Each pattern matches whole parts of a path, in any letter case.
+_KINDS = {
+    "library": r"[^/]+\.(photoslibrary|(migrated)?(photo|ap)library|apvault|lrlibrary|lrdata"
+    r"|lrcat-data|cocatalog|imovielibrary|fcpbundle|theater)|iphoto library|photo booth library",
+    "trash": r"\.trash(es|-\d+)?|\.dtrash|\.trashed-\d+-[^/]*|\$recycle\.bin|recycler|[#@.]recycle"
+    r"|\.recycle_?bin|network trash folder|\.local/share/trash|files_trashbin|\.globaltrash",
+    "cache": r"@eadir|\.@__thumb|\.thumbnails|\.thumbs|\.cache/thumbnails|\.wdmc|\.photoprism"
+    r"|\.ppstorage|\.picasaoriginals|\.stversions|\.stfolder|\.sync/archive|\.syncarchive"
+    r"|\.dropbox\.cache|\.tmp\.drive(up|down)load|captureone/(cache|settings\d+)|\.bridgecachet?"
+    r"|\.appledouble|__macosx|\.spotlight-v100|\.fseventsd|\.temporaryitems|\.ipynb_checkpoints"
+    r"|\.documentrevisions-v100|\.git|system volume information|files_versions",
+}
+# These are passed over on the way down, but someone who names a folder inside one means it:
+# data sets are downloaded to ~/.cache, and a snapshot holds still.
+_UNLESS_NAMED = (
+    r"\.cache|library/caches|\.sync|\.zfs|[#.~]snapshots?|@recently-snapshot|backups\.backupdb"
+    r"|lost\+found|\._[^/]*|\.ds_store|(eh)?thumbs\.db|desktop\.ini|\.pending-\d+-[^/]*"
+)
+_FOREIGN = {
+    kind: re.compile(rf"(?:^|/)(?:{pattern})(?=!?/|\Z)", re.IGNORECASE)
+    for kind, pattern in _KINDS.items()
+}
+_LITTER = re.compile(rf"(?:{'|'.join([*_KINDS.values(), _UNLESS_NAMED])})", re.IGNORECASE)
+_SECOND_PARTS = re.compile(r"trash|thumbnails|archive|caches?|settings\d+", re.IGNORECASE)
+
+
+def foreign_folder(path: str | os.PathLike[str]) -> str | None:
+    """Say which "library", "trash" or "cache" of another program a local path lies in, if any.
+
+    The answer reads as in "it lies in {answer}". Links are followed.
+    """
+    for form in (Path(path).absolute(), Path(os.path.realpath(path))):
+        if found := foreign_part(form.as_posix()):
+            return found
+    return None
+
+
+def foreign_part(location: str) -> str | None:
+    """`foreign_folder` for any label, by its text alone."""
+    for kind, pattern in _FOREIGN.items():
+        if found := pattern.search(location.replace(os.sep, "/")):
+            return f"another program's {kind} ({found[0].lstrip('/')})"
+    return None
+
+
+def is_litter(folder: str, name: str) -> bool:
+    """Whether a scan passes over this entry of a folder."""
+    if _LITTER.fullmatch(name):
+        return True
+    if not _SECOND_PARTS.fullmatch(name):
+        return False
+    parts = [*folder.replace(os.sep, "/").split("/")[-2:], name]
+    return any(_LITTER.fullmatch("/".join(parts[at:])) for at in (-2, -3))
+
+
+def holds_litter(inside: str) -> bool:
+    """Whether a scan passes over any part of a path below its source."""
+    parts = inside.split("/")
+    return any(is_litter("/".join(parts[max(0, at - 2) : at]), n) for at, n in enumerate(parts))
