@@ -1,19 +1,32 @@
-"""Turns any of Pillow's modes, at any depth and in any profile, into opaque 8-bit sRGB."""
+"""Turns any of Pillow's modes, at any depth and in any profile, into opaque 8-bit sRGB.
+
+NumPy is imported only for deep pictures: it would double the time a decoder takes to start.
+"""
 
 import io
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 
-import numpy as np
 from PIL import Image, ImageCms
 
 _SRGB = ImageCms.createProfile("sRGB")
-_DEPTHS = (8, 10, 12, 14, 16)
+DEPTHS = (8, 10, 12, 14, 16)
+_HDR_CURVES = (16, 18)
+
+
+def is_false_alpha(image: Image.Image) -> bool:
+    """Alpha that is nowhere opaque or clear is something else, such as a scanner's infrared."""
+    if image.mode not in ("LA", "RGBA") or image.crop((0, 0, 1, 1)).tobytes()[-1] in (0, 255):
+        return False
+    counts = image.histogram()[-256:]
+    return not (counts[0] or counts[255])
 
 
 def workable(image: Image.Image) -> Image.Image:
     """Convert, losing nothing, to a mode whose pixels can be averaged."""
     if image.mode.startswith("I"):
+        import numpy as np
+
         values = np.asarray(image).astype(np.float32)
         if "transparency" in image.info:
             values[values == image.info["transparency"]] = np.nan
@@ -25,15 +38,23 @@ def workable(image: Image.Image) -> Image.Image:
     return image.convert("L" if image.mode == "1" else "RGB")
 
 
-def to_srgb(image: Image.Image, profile: object = None, negative: bool = False) -> Image.Image:
+def to_srgb(
+    image: Image.Image,
+    profile: object = None,
+    negative: bool = False,
+    cicp: tuple[int, int] | None = None,
+) -> Image.Image:
     """Finish a `workable` image. `negative` says that in deep grey, zero is white."""
     alpha = None
     if image.mode == "F":
         image = _to_eight_bits(image, negative)
     elif image.mode in ("LA", "RGBA"):
         alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
-    transform = _transform(profile, image.mode) if isinstance(profile, bytes) else None
-    if transform:
+    if cicp and cicp[1] in _HDR_CURVES:
+        from .hdr import tone_map
+
+        image = tone_map(image, *cicp)
+    elif isinstance(profile, bytes) and (transform := _transform(profile, image.mode)):
         image = transform.apply(image)
     elif image.mode != "RGB":
         image = image.convert("RGB")
@@ -42,11 +63,13 @@ def to_srgb(image: Image.Image, profile: object = None, negative: bool = False) 
 
 def _to_eight_bits(image: Image.Image, negative: bool) -> Image.Image:
     """Rescale by the range in use: scanners put 12 bits in 16, and floats run from 0 to 1."""
+    import numpy as np
+
     values = np.asarray(image)
     known = values[np.isfinite(values)]
     low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)
     if low >= 0 and high <= 65535:
-        low, high = 0, next(top for top in (1, *(2**bits - 1 for bits in _DEPTHS)) if high <= top)
+        low, high = 0, next(top for top in (1, *(2**bits - 1 for bits in DEPTHS)) if high <= top)
     scaled = (values.astype(np.float64) - low) / (high - low or 1)
     scaled = np.nan_to_num(1 - scaled if negative else scaled, nan=1).clip(0, 1)
     return Image.fromarray(np.rint(scaled * 255).astype(np.uint8))
@@ -61,9 +84,9 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     except (OSError, ValueError, ImageCms.PyCMSError):
         return None
     if mode == "RGB":
-        probe = np.array([list(product(range(0, 256, 51), repeat=3))], dtype=np.uint8)
-        moved = np.asarray(transform.apply(Image.fromarray(probe))).astype(int) - probe
-        if np.abs(moved).mean() < 1:
+        probe = bytes(chain.from_iterable(product(range(0, 256, 51), repeat=3)))
+        moved = transform.apply(Image.frombytes("RGB", (len(probe) // 3, 1), probe)).tobytes()
+        if sum(abs(new - old) for new, old in zip(moved, probe, strict=True)) < len(probe):
             return None
     return transform
 

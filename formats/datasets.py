@@ -36,6 +36,8 @@ _PHOTO_SUFFIXES = (
     ".heic",
     ".heif",
     ".avif",
+    ".jp2",
+    ".jxl",
 )
 
 

@@ -1,17 +1,23 @@
 """Decodes photos as people have them into upright sRGB pictures."""
 
-import io
+import logging
 import threading
 import warnings
-from contextlib import nullcontext
-from functools import cache
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cache, partial
 
-import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
-from .colours import to_srgb, workable
+from .colours import is_false_alpha, to_srgb, workable
+from .decoded import MAX_PIXELS, Admit, Decoded, NotAnImage, UnreadableImage, check_size
+from .everyday import decode_heif, decode_png, decode_with_pillow
+from .jpeg2000 import decode_jpeg2000
+from .jpegs import decode_jpeg
+from .locations import cause_of
+from .orientation import upright
 from .signatures import HEAD_BYTES, RAW, SUPPORTED, claimed_kind, image_kind
+from .tiffs import IsRaw, decode_tiff
 
 __all__ = [
     "HEAD_BYTES",
@@ -19,37 +25,28 @@ __all__ = [
     "MAX_PIXELS",
     "NotAnImage",
     "UnreadableImage",
+    "check_file_size",
     "decode_image",
     "looks_like_image",
 ]
 
 MAX_FILE_BYTES = 1 << 30
-MAX_PIXELS = 400_000_000
 
 # Shrinking stops at twice the wanted side, so that the encoder's own filter shapes the result,
 # and at this one, so that web-sized photos are never shrunk.
 _LEAST_SIDE = 384
 _BAND_PIXELS = 4_000_000
 _HUGE_PIXELS = 64_000_000
+_METADATA_BYTES = 256 << 20
 _ONE_HUGE_AT_A_TIME = threading.Lock()
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+_DECODERS: dict[str, Callable[[bytes, int | None, Admit], Decoded]] = {
+    "JPEG": decode_jpeg,
+    "PNG": decode_png,
+    "TIFF": decode_tiff,
+    "JPEG2000": decode_jpeg2000,
+    "HEIF": partial(decode_heif, kind="HEIF"),
+    "AVIF": partial(decode_heif, kind="AVIF"),
 }
-_Tag = ExifTags.Base
-
-
-class NotAnImage(Exception):
-    """The file is something else, such as a README. It is skipped, and is no failure."""
-
-
-class UnreadableImage(Exception):
-    """The file is an image, or should be, but cannot be decoded. The message is the reason."""
 
 
 def looks_like_image(name: str, head: bytes) -> bool:
@@ -57,26 +54,44 @@ def looks_like_image(name: str, head: bytes) -> bool:
     return bool(image_kind(head) or claimed_kind(name))
 
 
-def decode_image(data: bytes, side: int | None = None, name: str = "") -> Image.Image:
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UnreadableImage(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+
+
+def decode_image(
+    data: bytes,
+    side: int | None = None,
+    name: str = "",
+    *,
+    orientation: int | None = None,
+    huge_turn: AbstractContextManager[object] = _ONE_HUGE_AT_A_TIME,
+) -> Image.Image:
     """Decode a file, or its first page or frame, to an upright sRGB picture in mode "RGB".
 
     Given `side`, a large picture comes out smaller, but with both sides at least that long.
     Given `name`, a "photo.jpg" that holds no image is a failure, and not something to skip.
+    `orientation`, a sidecar's, replaces the file's own. `huge_turn` is held over a huge picture.
     """
     kind = _supported_kind(data, name)
-    _prepare_pillow()
+    _prepare_libraries()
     least = max(2 * side, _LEAST_SIDE) if side else None
+    waiting = [huge_turn]
+
+    def admit(width: int, height: int) -> None:
+        check_size(width, height)
+        if width * height > _HUGE_PIXELS and waiting:
+            held.enter_context(waiting.pop())
+
     try:
-        with Image.open(io.BytesIO(data), formats=[kind]) as image:
-            if isinstance(image, TiffImageFile):
-                _choose_page(image, least)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if least:
-                image.draft(None, (least, least))
-            huge = image.width * image.height > _HUGE_PIXELS
-            with _ONE_HUGE_AT_A_TIME if huge else nullcontext():
-                return _picture(image, least)
+        with ExitStack() as held:
+            try:
+                decoded = _decode(kind, data, least, admit)
+            except IsRaw:
+                decoded = _decode(kind := RAW, data, least, admit)
+            with closing(decoded.image):
+                turn = decoded.orientation and (orientation or decoded.orientation)
+                return upright(_in_srgb(decoded, least), turn)
     except UnreadableImage:
         raise
     except Image.DecompressionBombError:
@@ -88,81 +103,57 @@ def decode_image(data: bytes, side: int | None = None, name: str = "") -> Image.
     except MemoryError:
         raise UnreadableImage("not enough memory to decode it") from None
     except Exception as error:  # On damaged files, decoders raise errors of nearly every type.
-        cause = " ".join(str(error).split())[:120] or type(error).__name__
-        raise UnreadableImage(f"damaged or truncated {kind} file: {cause}") from None
+        raise UnreadableImage(f"damaged or truncated {kind} file: {cause_of(error)}") from None
+
+
+def _decode(kind: str, data: bytes, least: int | None, admit: Admit) -> Decoded:
+    if kind == RAW:
+        from .raws import decode_raw
+
+        return decode_raw(data, least, admit)
+    if kind == "JPEG XL":
+        from .jpegxl import decode_jpegxl
+
+        return decode_jpegxl(data, least, admit)
+    return _DECODERS.get(kind, partial(decode_with_pillow, kind=kind))(data, least, admit)
 
 
 @cache
-def _prepare_pillow() -> None:
-    """Pillow's own limit, which large scans pass, and its remarks on metadata are process-wide."""
-    pillow_heif.register_heif_opener()
+def _prepare_libraries() -> None:
+    """Pillow's own limits, which large scans pass, and remarks on metadata are process-wide."""
     if Image.MAX_IMAGE_PIXELS:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    for limit in ("MAX_TEXT_CHUNK", "MAX_TEXT_MEMORY"):
+        setattr(PngImagePlugin, limit, max(getattr(PngImagePlugin, limit), _METADATA_BYTES))
     warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    for library in ("tifffile", "imagecodecs"):
+        logging.getLogger(library).addHandler(logging.NullHandler())
 
 
 def _supported_kind(data: bytes, name: str) -> str:
     if not data:
         raise UnreadableImage("empty file")
-    if len(data) > MAX_FILE_BYTES:
-        raise UnreadableImage(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    check_file_size(len(data))
     kind, claimed = image_kind(data[:HEAD_BYTES]), claimed_kind(name)
-    if kind == "TIFF" and claimed == RAW:
+    if kind in ("TIFF", None) and claimed == RAW:
         kind = RAW
-    if kind in SUPPORTED:
+    if kind in (*SUPPORTED, RAW, "JPEG XL"):
         return kind
     if kind is None and claimed is None:
         raise NotAnImage("not an image")
-    if kind is None and claimed in SUPPORTED:
+    if kind is None and claimed in (*SUPPORTED, "JPEG XL"):
         raise UnreadableImage(f"named as a {claimed} file, but holds no image")
-    raise _unsupported(str(kind or claimed))
+    raise UnreadableImage(f"{kind or claimed} files are not supported; convert it to JPEG or TIFF")
 
 
-def _unsupported(kind: str) -> UnreadableImage:
-    return UnreadableImage(f"{kind} files are not supported; convert it to JPEG or TIFF")
-
-
-def _choose_page(image: TiffImageFile, least: int | None) -> None:
-    """Go to the first page that is no preview, then to the smallest copy of it that will do."""
-
-    def is_preview() -> bool:
-        return bool(image.tag_v2.get(_Tag.NewSubfileType, 0) & 1)
-
-    # Most RAW files are TIFF files that open on a thumbnail, which must not pass for the photo.
-    tags = image.tag_v2
-    if _Tag.DNGVersion in tags or (is_preview() and _Tag.SubIFDs in tags and _Tag.Make in tags):
-        raise _unsupported(RAW)
-    best = 0
-    try:
-        if is_preview():
-            image.seek(1)
-            best = 0 if is_preview() else 1
-            image.seek(best)
-        shape = image.width / image.height
-        while least and min(image.size) >= 2 * least:
-            image.seek(best + 1)
-            same_shape = abs(image.width / image.height / shape - 1) < 0.01
-            if not (is_preview() and same_shape and min(image.size) >= least):
-                break
-            best += 1
-    except (EOFError, OSError, SyntaxError, TypeError, ValueError):
-        pass  # There is no further page, or a damaged one that is not needed.
-    image.seek(best)
-
-
-def _picture(image: Image.Image, least: int | None) -> Image.Image:
-    image.load()
+def _in_srgb(decoded: Decoded, least: int | None) -> Image.Image:
+    image = decoded.image
+    if is_false_alpha(image):
+        image = image.convert(image.mode[:-1])
     factor = min(image.size) // least if least else 1
     small = _shrink(image, factor) if factor > 1 else workable(image)
-    negative = (
-        isinstance(image, TiffImageFile) and image.tag_v2.get(_Tag.PhotometricInterpretation) == 0
-    )
-    picture = to_srgb(small, image.info.get("icc_profile"), negative)
-    turn = _turn(image)
-    picture = picture.copy() if turn is None else picture.transpose(turn)
-    picture.info.clear()
-    return picture
+    return to_srgb(small, decoded.profile, decoded.negative, decoded.cicp)
 
 
 def _shrink(image: Image.Image, factor: int) -> Image.Image:
@@ -176,11 +167,3 @@ def _shrink(image: Image.Image, factor: int) -> Image.Image:
     for number, band in enumerate(bands):
         small.paste(band, (0, number * rows // factor))
     return small
-
-
-def _turn(image: Image.Image) -> Image.Transpose | None:
-    """What is left to do once loaded: the TIFF and HEIF decoders turn their own pictures."""
-    try:
-        return _UPRIGHT.get(image.getexif().get(_Tag.Orientation, 1))
-    except Exception:  # Damaged metadata must not cost a sound picture its caption.
-        return None

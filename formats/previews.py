@@ -7,6 +7,7 @@ from PIL.Image import Image
 from ..errors import CutlineError
 from .images import NotAnImage, UnreadableImage, decode_image
 from .locations import read_bytes
+from .orientation import sidecar_orientation
 
 
 def open_photo(path: str | None, sha256: str | None, side: int) -> Image | None:
@@ -15,6 +16,8 @@ def open_photo(path: str | None, sha256: str | None, side: int) -> Image | None:
         return None
     try:
         data = read_bytes(path)
-        return decode_image(data, side) if hashlib.sha256(data).hexdigest() == sha256 else None
+        if hashlib.sha256(data).hexdigest() != sha256:
+            return None
+        return decode_image(data, side, path, orientation=sidecar_orientation(path))
     except (OSError, CutlineError, NotAnImage, UnreadableImage):
         return None

@@ -8,7 +8,7 @@ HEAD_BYTES = 64
 
 RAW = "camera RAW"
 SUPPORTED = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF", "GIF", "BMP", "JPEG2000")
-"""The kinds that can be decoded, by Pillow's names for them."""
+"""The kinds that Pillow knows, by its names for them. RAW and JPEG XL can be decoded too."""
 
 # The first match wins: Canon's RAW files are TIFF or ISO media files too, and AVIF is HEIF.
 _SIGNATURES = {
@@ -29,8 +29,8 @@ _SIGNATURES = {
 }
 _PATTERNS = {kind: re.compile(pattern, re.DOTALL) for kind, pattern in _SIGNATURES.items()}
 _SUFFIXES = {
-    RAW: "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 "
-    "srf srw x3f",
+    RAW: "3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl "
+    "sr2 srf srw x3f",
     "JPEG": "jpg jpeg jpe jfif mpo",
     "PNG": "png apng",
     "WEBP": "webp",
@@ -50,6 +50,7 @@ _SUFFIXES = {
     "Photo CD": "pcd",
 }
 _BY_SUFFIX = {f".{suffix}": kind for kind, names in _SUFFIXES.items() for suffix in names.split()}
+RAW_SUFFIXES = tuple(suffix for suffix, kind in _BY_SUFFIX.items() if kind == RAW)
 
 
 def image_kind(head: bytes) -> str | None:

@@ -109,11 +109,11 @@ def test_deep_grey_where_zero_is_white_is_no_negative():
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 @pytest.mark.parametrize(("ink", "ground"), [(0, 255), (255, 0)])
-def test_a_drawing_shows_against_its_transparent_ground(mode, ink, find):
+def test_a_drawing_shows_against_its_transparent_ground(mode, ink, ground):
     drawing = Image.new("RGBA", (8, 8), (ink, ink, ink, 0))
     drawing.putpixel((4, 4), (ink, ink, ink, 255))
     picture = decode_image(saved(drawing.convert(mode), "PNG"))
-    assert (picture.getpixel((4, 4)), picture.getpixel((0, 0))) == ((ink,) * 3, (find,) * 3)
+    assert (picture.getpixel((4, 4)), picture.getpixel((0, 0))) == ((ink,) * 3, (ground,) * 3)
 
 
 @pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG", "TIFF", "MPO"])
@@ -165,7 +165,8 @@ def png_claiming(width, height):
         ("cut.tif", saved(quarters(), "TIFF")[:-30], "truncated"),
         ("big.png", png_claiming(25_000, 20_000), "limit of 400 megapixels"),
         ("bomb.png", png_claiming(900_000, 900_000), "limit of 400 megapixels"),
-        ("canon", b"II*\0\x10\0\0\0CR\x02\0", "camera RAW files are not supported"),
+        ("thin.png", png_claiming(100_000_000, 1), "longer than the limit of 1,000,000"),
+        ("canon", b"II*\0\x10\0\0\0CR\x02\0", "damaged camera RAW file"),
         ("nikon.NEF", saved(quarters(), "TIFF"), "camera RAW"),
         ("dng.tif", saved(quarters(), "TIFF", tiffinfo={50706: b"\1\4\0\0"}), "camera RAW"),
         ("layers", b"8BPS\0\1", "Photoshop files are not supported"),
