@@ -34,6 +34,8 @@ def classify_departures(
     `present` has the listed files' path, stamp and known state. With `large_folder`, files in a
     folder that cannot be read stay as they were, and a suspicious loss raises.
     """
+    if listing.partial:
+        return []
     roots: dict[str, list[Source]] = defaultdict(list)
     for source in listing.sources:
         roots[source.root].append(source)
@@ -41,7 +43,11 @@ def classify_departures(
     for departure in departures:
         path, above = departure.path, list(_ancestors(departure.path))
         covered = any(s.covers(path) for a in (path, *above) for s in roots.get(a, ()))
+        covered = covered and listing.excluded.isdisjoint((path, *above))
         if not (covered or departure.in_scope):
+            continue
+        if not listing.foreign.isdisjoint((path, *above)):  # It is no loss, and needs no word.
+            gone.append((departure, "deleted"))
             continue
         hidden = any(folder in listing.unreadable for folder in above)
         # A failure that is no longer asked for is settled; a caption stays while its file does.

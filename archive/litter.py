@@ -2,13 +2,14 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 # Each pattern matches whole parts of a path, in any letter case.
 _KINDS = {
     "library": r"[^/]+\.(photoslibrary|(migrated)?(photo|ap)library|apvault|lrlibrary|lrdata"
-    r"|lrcat-data|cocatalog|imovielibrary|fcpbundle|theater)|iphoto library|photo booth library",
-    "trash": r"\.trash(es|-\d+)?|\.dtrash|\.trashed-\d+-[^/]*|\$recycle\.bin|recycler|[#@.]recycle"
+    r"|lrcat-data|cocatalog|imovielibrary|fcpbundle)|iphoto library|photo booth library",
+    "trash": r"\.trash(es|-\d+)?|\.dtrash|\.trashed-\d+-[^/]*|\$recycle\.bin|recycler/s-1-[\d-]+|[#@.]recycle"
     r"|\.recycle_?bin|network trash folder|\.local/share/trash|files_trashbin|\.globaltrash",
     "cache": r"@eadir|\.@__thumb|\.thumbnails|\.thumbs|\.cache/thumbnails|\.wdmc|\.photoprism"
     r"|\.ppstorage|\.picasaoriginals|\.stversions|\.stfolder|\.sync/archive|\.syncarchive"
@@ -27,7 +28,8 @@ _FOREIGN = {
     for kind, pattern in _KINDS.items()
 }
 _LITTER = re.compile(rf"(?:{'|'.join([*_KINDS.values(), _UNLESS_NAMED])})", re.IGNORECASE)
-_SECOND_PARTS = re.compile(r"trash|thumbnails|archive|caches?|settings\d+", re.IGNORECASE)
+_PHOTOS = (".jpg", ".JPG", ".jpeg", ".png", ".tif", ".HEIC", ".xmp")
+_SECOND_PARTS = re.compile(r"trash|thumbnails|archive|caches?|settings\d+|s-1-[\d-]+", re.IGNORECASE)
 
 
 def foreign_folder(path: str | os.PathLike[str]) -> str | None:
@@ -51,6 +53,8 @@ def foreign_part(location: str) -> str | None:
 
 def is_litter(folder: str, name: str) -> bool:
     """Whether a scan passes over this entry of a folder."""
+    if name[0:1].isalnum() and name.endswith(_PHOTOS):  # Nearly all, and quicker to see so.
+        return False
     if _LITTER.fullmatch(name):
         return True
     if not _SECOND_PARTS.fullmatch(name):
@@ -61,5 +65,8 @@ def is_litter(folder: str, name: str) -> bool:
 
 def holds_litter(inside: str) -> bool:
     """Whether a scan passes over any part of a path below its source."""
-    parts = inside.split("/")
-    return any(is_litter("/".join(parts[max(0, at - 2) : at]), n) for at, n in enumerate(parts))
+    folder, _, name = inside.rpartition("/")
+    return is_litter(folder, name) or (bool(folder) and _is_littered(folder))
+
+
+_is_littered = lru_cache(maxsize=1024)(holds_litter)

@@ -6,7 +6,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,9 +15,10 @@ from typing import Literal
 
 from ..errors import CutlineError, UsageError
 from ..formats.locations import cause_of, file_system, is_url, label, unlabel
-from ..formats.text import open_text
+from ..formats.text import read_lines
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list")
+_MOST_EXPANDED = 100_000
 
 
 @dataclass(frozen=True)
@@ -44,37 +45,61 @@ class Source:
 
     @cached_property
     def _matcher(self) -> re.Pattern[str]:
-        from fsspec.utils import glob_translate
+        return re.compile(glob_regex(self.pattern, self) + r"(?:!?/|\Z)")
 
-        try:
-            whole = re.sub(r"\\[Zz]$", "", glob_translate(self.pattern))
-        except ValueError:
-            raise UsageError(f"In {self}, `**` must stand alone, as in `**/*.jpg`.") from None
-        return re.compile(whole + r"(?:!?/|\Z)")
+
+def glob_regex(pattern: str, where: object) -> str:
+    """Translate a glob whose `*` stops at a slash, leaving its end open."""
+    from fsspec.utils import glob_translate
+
+    try:
+        return re.sub(r"\\[Zz]$", "", glob_translate(pattern))
+    except ValueError:
+        raise UsageError(f"In {where}, `**` must stand alone, as in `**/*.jpg`.") from None
+
+
+def expand_braces(written: str) -> list[str]:
+    """Write out `{000..127}` and `{a,b}`, as a shell would."""
+    if "{" not in written:
+        return [written]
+    import bracex
+
+    try:
+        return bracex.expand(written.replace("\\", "\\\\"), limit=_MOST_EXPANDED)
+    except bracex.ExpansionLimitException:
+        raise UsageError(
+            f"{written} stands for over {_MOST_EXPANDED:,} paths. Name their folder instead."
+        ) from None
 
 
 def resolve_sources(paths: Sequence[str | Path]) -> list[Source]:
     """Classify each PATH, without listing any."""
     if not paths or not all(map(str, paths)):
         raise UsageError("A PATH is missing or empty. Name a folder, a file or a pattern.")
-    return list(dict.fromkeys(_resolve(os.fspath(path), len(paths) == 1) for path in paths))
+    sources = []
+    for written in map(os.fspath, paths):
+        source = _resolve(written, len(paths) == 1)
+        if "{" in written and (source.kind == "missing" or "{" in source.pattern):
+            sources += [_resolve(one, len(paths) == 1) for one in expand_braces(written)]
+        else:
+            sources.append(source)
+    return list(dict.fromkeys(sources))
 
 
 def listed_paths(source: Source) -> Iterator[str]:
     """Yield a list's lines as URLs or absolute paths: beside the list, else from here."""
     file = Path(unlabel(source.root))
-    with open_text(file) as lines:
-        for line in lines:
-            if not (written := line.rstrip("\r\n")).strip():
-                continue
-            if is_url(written):
-                yield written.strip().removeprefix("file://")
-                continue
-            names = dict.fromkeys([written, os.path.expanduser(written.strip().strip('"'))])
-            places = [folder / name for name in names for folder in (file.parent, Path.cwd())]
-            found = next((place for place in places if os.path.lexists(place)), None)
-            if found or not written.startswith("#"):
-                yield _settled(found or places[-2])
+    for line in read_lines(file):
+        if not (written := line.rstrip("\r\n")).strip():
+            continue
+        if is_url(written):
+            yield written.strip().removeprefix("file://")
+            continue
+        names = dict.fromkeys([written, os.path.expanduser(written.strip().strip('"'))])
+        places = [folder / name for name in names for folder in (file.parent, Path.cwd())]
+        found = next((place for place in places if os.path.lexists(place)), None)
+        if found or not written.startswith("#"):
+            yield _settled(found or places[-2])
 
 
 def is_reachable(folder: str) -> bool:
@@ -103,30 +128,39 @@ def _resolve(written: str, alone: bool) -> Source:
         return Source("file", as_list.root)
     if written.startswith("@") and (listed := _resolve(written[1:], False)).kind != "missing":
         return Source("list", listed.root)
-    root, pattern = _split_pattern(str(path))
+    root, pattern = _split_pattern(path.as_posix(), os.path.lexists)
     found = pattern and os.path.isdir(root or ".")
     return Source("folder" if found else "missing", label(os.path.realpath(root)), label(pattern))
 
 
 def _resolve_url(url: str) -> Source:
-    root, pattern = (url, "") if url.startswith("http") else _split_pattern(url)
-    system, path = file_system(root)
-    try:
-        is_file = system.info(path)["type"] == "file"
-    except FileNotFoundError:
-        return Source("missing", label(root), label(pattern))
-    except Exception as error:
-        raise CutlineError(
-            f"{url} cannot be reached ({cause_of(error)}). Check the address and your credentials."
-        ) from None
-    return Source("file" if is_file else "folder", label(root), label(pattern))
+    def kind_of(location: str) -> Literal["file", "folder", "missing"]:
+        system, path = file_system(location)
+        try:
+            details = system.info(path)
+            # Some programs mark a folder with an empty object of its name.
+            marker = details.get("size") == 0 and system.find(path, maxdepth=1, withdirs=True)
+            holds = marker and any(name.startswith(f"{path}/") for name in marker)
+        except FileNotFoundError:
+            return "missing"
+        except Exception as error:
+            raise CutlineError(
+                f"{url} cannot be reached ({cause_of(error)}). "
+                "Check the address and your credentials."
+            ) from None
+        return "file" if details["type"] == "file" and not holds else "folder"
+
+    root, pattern = url, ""
+    if not url.startswith("http"):
+        root, pattern = _split_pattern(url, lambda location: kind_of(location) != "missing")
+    return Source(kind_of(root), label(root), label(pattern))
 
 
-def _split_pattern(path: str) -> tuple[str, str]:
+def _split_pattern(path: str, exists: Callable[[str], bool]) -> tuple[str, str]:
     """Split at the first part with a wildcard, passing over folders with one in their name."""
     parts = path.split("/")
     for at, part in enumerate(parts):
-        if glob.has_magic(part) and not os.path.lexists("/".join(parts[: at + 1])):
+        if glob.has_magic(part) and not exists("/".join(parts[: at + 1])):
             return "/".join(parts[:at]) or "/" * path.startswith("/"), "/".join(parts[at:])
     return path, ""
 

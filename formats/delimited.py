@@ -116,13 +116,16 @@ def find_header(
 
 def guess_delimiter(lines: Sequence[str], delimiters: str = DELIMITERS) -> tuple[str, int]:
     """Return the separator of a table that has no header, and its width: 1 for plain lines."""
-    from clevercsv import Detector
+    from clevercsv import Detector, Error
 
     sample = [line[:_SAMPLED_CHARACTERS].rstrip("\n") for line in lines if line != "\n"]
     # Sentences are full of commas, so those separate cells only where nothing else does.
     offered = [d for d in delimiters if sum(d in line for line in sample) > len(sample) / 2]
     offered = [d for d in offered if d != ","] or [delimiters[0], *offered]
-    dialect = Detector().detect("\n".join(sample), delimiters=offered) if sample else None
+    try:
+        dialect = Detector().detect("\n".join(sample), delimiters=offered)
+    except Error:  # On a NUL.
+        dialect = None
     delimiter = dialect.delimiter if dialect and dialect.delimiter in offered else offered[-1]
     widths = [record.width for record in split_records(lines, delimiter)]
     titles = len(list(takewhile(lambda width: width == 1, widths)))

@@ -100,10 +100,14 @@ def decode_image(
         ) from None
     except UnidentifiedImageError:
         raise UnreadableImage(f"damaged, truncated or unsupported kind of {kind} file") from None
+    except ImportError as error:
+        raise UnreadableImage(
+            f"its decoder is not installed ({error}); reinstall Cutline"
+        ) from None
     except MemoryError:
         raise UnreadableImage("not enough memory to decode it") from None
     except Exception as error:  # On damaged files, decoders raise errors of nearly every type.
-        raise UnreadableImage(f"damaged or truncated {kind} file: {cause_of(error)}") from None
+        raise UnreadableImage(f"damaged or truncated {kind} file ({cause_of(error)})") from None
 
 
 def _decode(kind: str, data: bytes, least: int | None, admit: Admit) -> Decoded:

@@ -20,11 +20,12 @@ _BOUNDARY = re.compile(f"({'|'.join(map(re.escape, _CONTAINERS))})!(?=/|\\Z)", r
 _UNSAFE = re.compile("[\ufffd\udc80-\udcff]")
 _ESCAPE = re.compile("\ufffd([0-9A-F]{2})".encode())
 _URL = re.compile(r"[a-z][a-z0-9+]+://")
+_CHAINED = re.compile(f"::{_URL.pattern}")
 
 
 def label(path: str | os.PathLike[str]) -> str:
     """Return the label of a path or URL."""
-    text = os.fspath(path)
+    text = os.fspath(path).replace(os.sep, "/")
     if not text.isascii():
         text = _UNSAFE.sub(lambda m: "".join(f"\ufffd{b:02X}" for b in _bytes(m[0])), text)
     return _BOUNDARY.sub("\\1\ufffd21", text) if "!" in text else text
@@ -68,13 +69,17 @@ def file_system(url: str) -> tuple[Any, str]:
     from fsspec.core import url_to_fs
 
     try:
-        system, path = url_to_fs(url, use_listings_cache=False)
+        # To fsspec, any `::` chains file systems. In a key, it is just two colons.
+        in_key = "::" in url and not _CHAINED.search(url) and "::" not in url.split("/")[2]
+        system, path = url_to_fs(
+            url.replace("::", "\0") if in_key else url, use_listings_cache=False
+        )
     except ImportError as error:
         cure = "Run `pip install 'cutline[s3]'`." if url.startswith("s3") else error
         raise UsageError(f"{url} needs a package that is not installed. {cure}") from None
     except ValueError as error:
         raise UsageError(f"{url} is no address that can be read: {error}.") from None
-    return system, path
+    return system, path.replace("\0", "::")
 
 
 def cause_of(error: Exception) -> str:
@@ -126,6 +131,16 @@ class Reader(ExitStack):
         file, member = split_member(location)
         with _open_file(file) if member is None else self.container(file).open(member) as stream:
             yield stream
+
+    def size(self, location: str, stream: IO[bytes]) -> int:
+        """Return the size of what has been opened, without reading it: 0 if that is not known."""
+        file, member = split_member(location)
+        if member is not None:
+            entry = self.container(file).members[member]
+            return int(entry.file_size if isinstance(entry, zipfile.ZipInfo) else entry.size)
+        if is_url(file):
+            return getattr(stream, "size", 0) or 0
+        return os.fstat(stream.fileno()).st_size
 
     def container(self, location: str) -> Container:
         if self._last is None or self._last[0] != location:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from .locations import cause_of
-from .text import first_bytes
+from .text import first_bytes, notice_once
 
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 30_000_000
@@ -51,6 +51,8 @@ def sheet_rows(path: Path) -> Iterator[list[str]]:
         raise UsageError(
             f"{path} is no workbook that can be read ({cause_of(error)}). Save it as XLSX or CSV."
         ) from None
+    if len(shown) > 1:
+        notice_once(f"{path} has {len(shown)} sheets. Only the first, {shown[0]!r}, is read.")
     for row in rows:
         yield [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in row]
 
