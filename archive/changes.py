@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from os.path import commonprefix
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..formats.locations import split_member
+from ..formats.signatures import is_named_as_photo
 from ..storage.database import query
 from ..storage.runs import now
 from ..storage.schema.captions import FILE_LOG
@@ -21,6 +22,11 @@ from .departures import Departure, classify_departures
 from .listing import KnownMembers, Listing
 
 _CHANGES = pa.schema([(n, pa.string()) for n in ("path", "state", "stamp", "sha256", "reason")])
+# Reasons that only version 0.1 gave, for files that can now be decoded.
+_OUTDATED = (
+    "^(camera RAW|JPEG XL) files are not|kind of TIFF file$"
+    "|^damaged or truncated (TIFF file: |JPEG file: .*truncated|PNG file: .*MAX_TEXT)"
+)
 
 Outstanding = Callable[[pa.ChunkedArray], tuple[pa.ChunkedArray, pa.ChunkedArray]]
 """Says of each hash whether a stage has work left on it, and whether one has failed."""
@@ -55,6 +61,11 @@ class Pending:
     sha256: str | None = None
     reason: str | None = None
 
+    @property
+    def is_photo(self) -> bool:
+        """As far as can be told without reading it."""
+        return bool(self.sha256) or is_named_as_photo(self.path)
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -67,6 +78,16 @@ class Changes:
     def removed(self) -> list[str]:
         paths: list[str] = self.changes.filter(pc.field("state") == "deleted")["path"].to_pylist()
         return paths
+
+    def photos(self) -> list[int]:
+        """Return the places in `pending` of photos, as opposed to sidecars and other files."""
+        files = (file for shard in self.shards(10_000) for file in shard)
+        return [at for at, file in enumerate(files) if file.is_photo]
+
+    def first(self, count: int) -> "Changes":
+        """Keep the work up to that many photos."""
+        beyond = self.photos()[count : count + 1]
+        return replace(self, pending=self.pending.slice(0, beyond[0])) if beyond else self
 
     def shards(self, size: int) -> Iterator[list[Pending]]:
         for start in range(0, len(self.pending), size):
@@ -104,6 +125,7 @@ def find_changes(
         "scope": scope.key,
         "archive": scope.archive,
         "retry": retry_failed,
+        "outdated": _OUTDATED,
         "within": commonprefix(roots) if roots else None,  # noqa: RUF071  Only a coarse filter.
     }
     rows = query(

@@ -34,7 +34,7 @@ def classify_departures(
     `present` has the listed files' path, stamp and known state. With `large_folder`, files in a
     folder that cannot be read stay as they were, and a suspicious loss raises.
     """
-    if listing.partial:
+    if listing.limited:
         return []
     roots: dict[str, list[Source]] = defaultdict(list)
     for source in listing.sources:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import CutlineError
 from ..formats.locations import Reader, cause_of, file_system, is_container, is_url, label, unlabel
-from ..formats.signatures import claimed_kind
+from ..formats.signatures import is_named_as_photo
 from ..progress import notice
 from .exclusions import Exclusions
 from .litter import foreign_folder, foreign_part, holds_litter, is_litter
@@ -39,8 +39,10 @@ class Listing:
     """The files and folders that were passed over as another program's."""
     excluded: set[str] = field(default_factory=set)
     """Those that the user's globs left out."""
-    partial: bool = False
-    """Whether it stopped early, so that a file's absence means nothing."""
+    limited: bool = False
+    """Whether it is for a trial, in which a file's absence means nothing."""
+    cut_short: bool = False
+    """Whether a limited listing did stop before its end."""
 
 
 def list_sources(
@@ -94,7 +96,7 @@ class _Lister:
         exclusions: Exclusions,
         enough: int | None,
     ) -> None:
-        self.listing = Listing()
+        self.listing = Listing(limited=enough is not None)
         self._known_members = known_members
         self._exclude, self._exclusions = exclude, exclusions
         self._wanted = enough
@@ -214,13 +216,13 @@ class _Lister:
 
     def _add_file(self, location: str, stamp: str) -> None:
         if self._wanted is not None and self._wanted <= 0:
-            self.listing.partial = True
+            self.listing.cut_short = True
             raise _Enough
         added = self._members(location, stamp) if is_container(location) else (location,)
         for path in added:
             self.listing.files[path] = stamp
         if self._wanted is not None:
-            self._wanted -= sum(claimed_kind(path) is not None for path in added)
+            self._wanted -= sum(map(is_named_as_photo, added))
 
     def _members(self, location: str, stamp: str) -> list[str]:
         members, fault = self._known_members(location, stamp), None

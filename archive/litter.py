@@ -9,8 +9,9 @@ from pathlib import Path
 _KINDS = {
     "library": r"[^/]+\.(photoslibrary|(migrated)?(photo|ap)library|apvault|lrlibrary|lrdata"
     r"|lrcat-data|cocatalog|imovielibrary|fcpbundle)|iphoto library|photo booth library",
-    "trash": r"\.trash(es|-\d+)?|\.dtrash|\.trashed-\d+-[^/]*|\$recycle\.bin|recycler/s-1-[\d-]+|[#@.]recycle"
-    r"|\.recycle_?bin|network trash folder|\.local/share/trash|files_trashbin|\.globaltrash",
+    "trash": r"\.trash(es|-\d+)?|\.dtrash|\.trashed-\d+-[^/]*|\$recycle\.bin"
+    r"|[#@.]recycle|\.recycle_?bin|recycler/s-1-[\d-]+|network trash folder"
+    r"|\.local/share/trash|files_trashbin|\.globaltrash",
     "cache": r"@eadir|\.@__thumb|\.thumbnails|\.thumbs|\.cache/thumbnails|\.wdmc|\.photoprism"
     r"|\.ppstorage|\.picasaoriginals|\.stversions|\.stfolder|\.sync/archive|\.syncarchive"
     r"|\.dropbox\.cache|\.tmp\.drive(up|down)load|captureone/(cache|settings\d+)|\.bridgecachet?"
@@ -29,7 +30,9 @@ _FOREIGN = {
 }
 _LITTER = re.compile(rf"(?:{'|'.join([*_KINDS.values(), _UNLESS_NAMED])})", re.IGNORECASE)
 _PHOTOS = (".jpg", ".JPG", ".jpeg", ".png", ".tif", ".HEIC", ".xmp")
-_SECOND_PARTS = re.compile(r"trash|thumbnails|archive|caches?|settings\d+|s-1-[\d-]+", re.IGNORECASE)
+_SECOND_PARTS = re.compile(
+    r"trash|thumbnails|archive|caches?|settings\d+|s-1-[\d-]+", re.IGNORECASE
+)
 
 
 def foreign_folder(path: str | os.PathLike[str]) -> str | None:

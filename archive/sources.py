@@ -77,7 +77,7 @@ def resolve_sources(paths: Sequence[str | Path]) -> list[Source]:
     if not paths or not all(map(str, paths)):
         raise UsageError("A PATH is missing or empty. Name a folder, a file or a pattern.")
     sources = []
-    for written in map(os.fspath, paths):
+    for written in map(str, paths):
         source = _resolve(written, len(paths) == 1)
         if "{" in written and (source.kind == "missing" or "{" in source.pattern):
             sources += [_resolve(one, len(paths) == 1) for one in expand_braces(written)]

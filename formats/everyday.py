@@ -53,7 +53,7 @@ def decode_heif(data: bytes, least: int | None, admit: Admit, kind: str) -> Deco
             original = pillow_heif.set_orientation(pillow_heif.open_heif(data).info)
             decoded = replace(decoded, orientation=original or 1)
     for name, content in properties:
-        if name == b"colr" and content[:4] == b"nclx" and len(content) >= 8:
+        if name == b"colr" and bytes(content[:4]) == b"nclx" and len(content) >= 8:
             return replace(decoded, cicp=struct.unpack_from(">HH", content, 4))
     if tags := info.get("nclx_profile"):  # A grid's tiles may hold them.
         return replace(decoded, cicp=(tags["color_primaries"], tags["transfer_characteristics"]))

@@ -16,8 +16,9 @@ def may_be_shallow(image: Image.Image) -> bool:
     """Whether the top 8 of 16 bits, which is all that Pillow keeps of colour, are nearly empty."""
 
     def is_dark(part: Image.Image) -> bool:
-        colours = zip(part.getbands(), part.getextrema(), strict=True)
-        return all(np.max(extremes) < 64 for band, extremes in colours if band != "A")
+        return not any(
+            any(part.getchannel(b).histogram()[64:]) for b in part.getbands() if b != "A"
+        )
 
     return is_dark(image.resize((8, 8), Image.Resampling.NEAREST)) and is_dark(image)
 

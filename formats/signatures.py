@@ -1,7 +1,7 @@
 """Tells kinds of image apart by their first bytes, and by their names where those fail."""
 
+import os
 import re
-from pathlib import PurePath
 
 HEAD_BYTES = 64
 """How much of a file `image_kind` needs."""
@@ -58,6 +58,12 @@ def image_kind(head: bytes) -> str | None:
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.match(head)), None)
 
 
+def is_named_as_photo(name: str) -> bool:
+    """For counting before any file is read. Stores often name photos by a hash, with no suffix."""
+    last = name.rpartition("/")[2]
+    return bool(claimed_kind(last)) if "." in last else not last.isalpha()
+
+
 def claimed_kind(name: str) -> str | None:
     """Return the kind of image that a file's name promises, if it promises one."""
-    return _BY_SUFFIX.get(PurePath(name).suffix.lower())
+    return _BY_SUFFIX.get(os.path.splitext(name)[1].lower())  # noqa: PTH122  A tenth of pathlib's time.

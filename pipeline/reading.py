@@ -1,24 +1,25 @@
-"""Reads, hashes and decodes files on several threads or processes, ahead of the models."""
+"""Reads, hashes and decodes files on several threads and processes, ahead of the models."""
 
 import hashlib
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from PIL.Image import Image
 
 from ..archive.changes import Pending
 from ..formats import images
 from ..formats.locations import Reader, cause_of, split_member
+from ..formats.orientation import sidecar_orientation
+from .decoders import Decoders, Request, fitted, start_ahead
 from .stage import Reads
 
 HELD_BYTES = 256 << 20
 """For stages that read files' bytes, about this many wait in line, and as many make a batch."""
 
 _CHUNK_BYTES = 8 << 20
-_IDLE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,18 @@ class PhotoLoader:
     """By stage, what has to be read of the image with this hash."""
     threads: int
     ahead: int
-    processes: bool = False
-    """Whether each thread decodes in a process of its own: threads alone cannot feed a GPU."""
+    seconds: float = 120
+    """How long a file may take to decode."""
+
+    def warm_up(self, photos: int, wanted: Mapping[str, Reads]) -> None:
+        """Start the decoders' processes, so that the first of that many photos need not wait."""
+        fits = [reads.fit for reads in wanted.values() if reads.picture]
+        if fits:
+            start_ahead(min(photos, self.threads), [f.__module__ for f in fits if _is_ours(f)])
 
     def load(self, files: Iterable[Pending]) -> Iterator[Opened]:
         """Yield what each file is, in order."""
-        pool = ThreadPoolExecutor(self.threads)
+        pool, decoders = ThreadPoolExecutor(self.threads), Decoders()
         queue: deque[tuple[Future[Opened], int]] = deque()
         held = 0
         try:
@@ -56,7 +63,7 @@ class PhotoLoader:
                 # Members are read here, in order: a compressed tar file cannot seek backwards.
                 data = self._read(file) if split_member(file.path)[1] else None
                 size = len(data) if isinstance(data, bytes) else _size(file)
-                queue.append((pool.submit(self._decode, file, data), size))
+                queue.append((pool.submit(self._decode, decoders, file, data), size))
                 held += size
                 while len(queue) > (self.ahead if held < HELD_BYTES else self.threads):
                     future, size = queue.popleft()
@@ -65,6 +72,7 @@ class PhotoLoader:
             while queue:
                 yield queue.popleft()[0].result()
         finally:
+            decoders.stop()
             pool.shutdown(cancel_futures=True)
 
     def _read(self, file: Pending) -> bytes | Opened:
@@ -75,14 +83,18 @@ class PhotoLoader:
                 head = stream.read(images.HEAD_BYTES)
                 if not images.looks_like_image(file.path, head):
                     return Opened(file, "skipped", reason="not an image")
+                images.check_file_size(self.reader.size(file.path, stream))
                 data = bytearray(head)
                 while len(data) <= images.MAX_FILE_BYTES and (part := stream.read(_CHUNK_BYTES)):
                     data += part
+                images.check_file_size(len(data))
                 return bytes(data)
+        except images.UnreadableImage as error:
+            return Opened(file, "failed", reason=str(error))
         except Exception as error:  # The system's, a decompressor's or an fsspec back end's.
             return Opened(file, "failed", reason=f"cannot be read: {cause_of(error)}", unread=True)
 
-    def _decode(self, file: Pending, data: bytes | Opened | None) -> Opened:
+    def _decode(self, decoders: Decoders, file: Pending, data: bytes | Opened | None) -> Opened:
         data = self._read(file) if data is None else data
         if isinstance(data, Opened):
             return data
@@ -90,7 +102,7 @@ class PhotoLoader:
         wanted = self.wanted(sha256)
         viewers = {name: reads for name, reads in wanted.items() if reads.picture}
         try:
-            pictures = self._pictures(data, file.path, viewers) if viewers else {}
+            pictures = self._pictures(decoders, data, file.path, viewers) if viewers else {}
         except images.NotAnImage as error:
             return Opened(file, "skipped", reason=str(error))
         except images.UnreadableImage as error:
@@ -98,19 +110,20 @@ class PhotoLoader:
         kept = data if any(reads.data for reads in wanted.values()) else b""
         return Opened(file, "image", sha256, kept, pictures)
 
-    def _pictures(self, data: bytes, name: str, viewers: Mapping[str, Reads]) -> dict[str, Image]:
-        if not self.processes:
-            return _decode_once(data, name, viewers)
-        # Unlike multiprocessing, loky does not run the user's script again in every process.
-        from loky import get_reusable_executor
+    def _pictures(
+        self, decoders: Decoders, data: bytes, name: str, viewers: Mapping[str, Reads]
+    ) -> dict[str, Image]:
+        side = max(reads.picture or 0 for reads in viewers.values())
+        fits = {stage: reads.fit for stage, reads in viewers.items()}
+        request = Request(side, name, sidecar_orientation(name), fits, self.seconds)
+        if all(fit is None or _is_ours(fit) for fit in fits.values()):
+            return decoders.decode(data, request)
+        return fitted(decoders.decode(data, replace(request, fits={"": None}))[""], fits)
 
-        pool = get_reusable_executor(self.threads, timeout=_IDLE_SECONDS)
-        return dict(pool.submit(_decode_once, data, name, viewers).result())
 
-
-def _decode_once(data: bytes, name: str, viewers: Mapping[str, Reads]) -> dict[str, Image]:
-    picture = images.decode_image(data, max(r.picture or 0 for r in viewers.values()), name)
-    return {stage: r.fit(picture) if r.fit else picture for stage, r in viewers.items()}
+def _is_ours(fit: object) -> bool:
+    """Cutline's own fits run in the decoder's process. A plug-in's might bring torch into each."""
+    return getattr(fit, "__module__", "") == "cutline.encoders.pixels"
 
 
 def _size(file: Pending) -> int:
