@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 READY := .venv/.installed
 DEMO := --workspace .demo
 
-.PHONY: install test lint demo
+.PHONY: install test quick lint demo
 
 install: $(READY)
 
@@ -15,6 +15,10 @@ $(READY): pyproject.toml requirements.txt
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+# What needs no real model, browser, Java or Prefect server.
+quick: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -q -m quick
 
 # mypy and import-linter find a package by its folder's name, so they look at the checkout through a link.
 lint: $(READY)
@@ -28,4 +32,4 @@ lint: $(READY)
 demo: $(READY)
 	$(BIN)/cutline caption starter/photos $(DEMO)
 	$(BIN)/cutline sql $(DEMO) "SELECT parse_filename(path) AS photo, caption, \
-		round(confidence, 2) AS confidence FROM captions ORDER BY confidence DESC"
+		round(confidence, 2) AS confidence FROM photos ORDER BY confidence DESC"

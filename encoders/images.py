@@ -1,7 +1,7 @@
 """Embeds pictures with SigLIP's or CLIP's image tower, or with a ResNet."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from .. import starter
 from ..vectors import Vectors, normalise
 from .cores import across_cores
 from .hub import quiet_loading
+from .int8 import siglip_layers_at
 from .pixels import Framing
 from .spec import EncoderSpec, is_plain_siglip
-from .towers import Weights, read_json, siglip_layers, siglip_patches, siglip_pool
+from .towers import Weights, read_json, siglip_patches, siglip_pool
 
 # Larger batches fall out of a CPU's caches, and run slower.
 _CPU_STEP = 2
@@ -72,12 +73,13 @@ class ImageEncoder:
         if not is_plain_siglip(spec.folder):
             return None
         config = read_json(spec.folder / "config.json").get("vision_config", {})
-        weights = Weights.read(spec.folder, "vision_model.", config, spec.device, spec.dtype)
-        layers: Callable[[Tensor], Tensor] = partial(siglip_layers, weights)
-        if spec.precision == "int8":
-            from .int8 import Int8Layers
-
-            layers = Int8Layers(weights, spec.revision, lambda: self.pixels(sample_pictures()))
+        weights = Weights.read(spec.folder, "vision_model.", config, spec.device, spec.precision)
+        layers = siglip_layers_at(
+            spec.precision,
+            weights,
+            spec.revision,
+            lambda: siglip_patches(weights, self.pixels(sample_pictures())),
+        )
         return lambda pixels: siglip_pool(weights, layers(siglip_patches(weights, pixels)))
 
     def _by_transformers(self) -> Callable[[Tensor], Tensor]:

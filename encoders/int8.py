@@ -1,54 +1,72 @@
-"""Runs the layers of a SigLIP image tower in int8 on a CPU, through ONNX Runtime."""
+"""Runs transformer layers in int8 on a CPU, through ONNX Runtime."""
 
 import os
-import uuid
-from collections.abc import Callable
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import torch
 from platformdirs import user_cache_path
 from torch import Tensor
 
-from .towers import Weights, siglip_layers, siglip_patches
+from .towers import Weights, siglip_layers
+
+Map = Callable[[Tensor], Tensor]
 
 _VERSION = 1
 
 
-class Int8Layers:
-    """A picture goes through the layers alone, on one core, so its batch cannot matter."""
-
-    def __init__(self, weights: Weights, revision: str, sample: Callable[[], Tensor]) -> None:
-        """`sample` gives typical pixels [n, 3, side, side]. The graph fitted on them is cached."""
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        start = partial(
-            onnxruntime.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"]
-        )
-        cached = user_cache_path("cutline") / f"int8-{_VERSION}-{revision}.onnx"
-        try:
-            self._session = start(cached.read_bytes())
-        except Exception:  # It is missing, or ONNX Runtime finds it damaged.
-            self._session = start(graph := _fitted(weights, sample()))
-            with suppress(OSError):
-                cached.parent.mkdir(parents=True, exist_ok=True)
-                (partial_file := cached.with_suffix(f".{uuid.uuid4().hex}")).write_bytes(graph)
-                partial_file.replace(cached)
-
-    def __call__(self, patches: Tensor) -> Tensor:
-        """Map [n, patches, width] to the last layer's states."""
-        states = (self._session.run(None, {"states": one.numpy()})[0] for one in patches.split(1))
-        return torch.cat([torch.from_numpy(one) for one in states])
+def cached_graphs(key: str, fit: Callable[[], Iterable[tuple[str, bytes]]]) -> dict[str, Map]:
+    """Load named graphs, each to run on one core. `fit` makes them, once on each machine."""
+    folder = user_cache_path("cutline") / f"int8-{_VERSION}-{key}"
+    with suppress(Exception):  # They are missing, or ONNX Runtime finds one damaged.
+        names = (folder / "names").read_text(encoding="utf-8").split()
+        return {name: _session(folder / name) for name in names}
+    with suppress(OSError):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    place = folder.parent if os.access(folder.parent, os.W_OK) else None
+    with tempfile.TemporaryDirectory(dir=place) as scratch, torch.inference_mode():
+        (made := Path(scratch, "graphs")).mkdir()
+        names = [name for name, graph in fit() if (made / name).write_bytes(graph)]
+        (made / "names").write_text("\n".join(names), encoding="utf-8")
+        sessions = {name: _session(made / name) for name in names}
+        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            made.rename(folder)
+    return sessions
 
 
-@torch.inference_mode()
-def _fitted(weights: Weights, sample: Tensor) -> bytes:
-    from .int8_graph import layers_graph
+def siglip_layers_at(
+    precision: str, weights: Weights, key: str, sample: Callable[[], Tensor]
+) -> Map:
+    """Map [n, tokens, width] to the last layer's states. `sample` gives typical first states.
 
-    inputs: dict[str, Tensor] = {}
-    states = siglip_layers(replace(weights, seen=inputs), siglip_patches(weights, sample))
-    return layers_graph(weights, inputs, *states.shape[1:])
+    In int8 each input goes through the layers alone, so its batch cannot matter.
+    """
+    if precision != "int8":
+        return partial(siglip_layers, weights)
+
+    def fit() -> Iterable[tuple[str, bytes]]:
+        from .int8_graph import layers_graph
+
+        inputs: dict[str, Tensor] = {}
+        states = siglip_layers(replace(weights, seen=inputs), sample())
+        yield "layers", layers_graph(weights, inputs, *states.shape[1:])
+
+    layers = cached_graphs(key, fit)["layers"]
+    return lambda states: torch.cat([layers(one) for one in states.split(1)])
+
+
+def _session(path: Path) -> Map:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = path.name == "layers"  # A decoder has a hundred small ones.
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return lambda x: torch.from_numpy(session.run(None, {"states": x.contiguous().numpy()})[0])

@@ -1,4 +1,4 @@
-"""SigLIP's transformer layers as an ONNX graph whose matrix products are in int8.
+"""Transformer layers as ONNX graphs whose matrix products are in int8.
 
 Plain int8 spoils the vectors, because a few channels and a few tokens are far larger than the
 rest. So each channel is centred, part of its range moves into the weights (SmoothQuant, Xiao et
@@ -17,7 +17,7 @@ from .towers import Weights
 
 INPUT = "states"
 
-_SMOOTHING = 0.25
+_SMOOTHING, _DECODER_SMOOTHING = 0.25, 0.5
 # Without VNNI, x86 adds pairs of products in 16 bits, which larger weights would overflow.
 _LARGEST_WEIGHT = 64
 _CONTRIBUTED = "com.microsoft"
@@ -42,8 +42,22 @@ def layers_graph(weights: Weights, inputs: Mapping[str, Tensor], tokens: int, wi
     return graph.serialised(x, width)
 
 
+def linear_graph(weights: Weights, inputs: Mapping[str, Tensor], names: Sequence[str]) -> bytes:
+    """Return a model from [1, any, width] to the results of some linear maps, side by side."""
+    graph = _Graph(weights, inputs, None, _DECODER_SMOOTHING)
+    joined = graph.node("Concat", *graph.linear(INPUT, names), axis=2)
+    return graph.serialised(joined, None)
+
+
 class _Graph:
-    def __init__(self, weights: Weights, inputs: Mapping[str, Tensor], tokens: int) -> None:
+    def __init__(
+        self,
+        weights: Weights,
+        inputs: Mapping[str, Tensor],
+        tokens: int | None,
+        smoothing: float = _SMOOTHING,
+    ) -> None:
+        self._smoothing = smoothing
         self._weights, self._inputs, self._tokens = weights, inputs, tokens
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
@@ -61,7 +75,7 @@ class _Graph:
         centre = sample.median(dim=0).values  # The few huge tokens would drag a mean away.
         spread = (sample - centre).square().mean(dim=0).sqrt().clamp_min(1e-3)
         columns = torch.cat([matrix for matrix, _ in maps]).square().mean(dim=0).sqrt()
-        gain = columns.clamp_min(1e-6) ** (1 - _SMOOTHING) / spread**_SMOOTHING
+        gain = columns.clamp_min(1e-6) ** (1 - self._smoothing) / spread**self._smoothing
         if norm is None:
             x = self.node("Mul", self.node("Sub", x, centre), gain)
         else:
@@ -79,11 +93,11 @@ class _Graph:
                 *(levels, rounded, np.float32(1), units, np.uint8(128)),
                 domain=_CONTRIBUTED,
             )
-            bias = offset + matrix @ centre
+            bias = matrix @ centre + (0 if offset is None else offset)
             outputs.append(self.node("Add", self.node("Mul", product, steps), bias))
         return outputs
 
-    def serialised(self, output: str, width: int) -> bytes:
+    def serialised(self, output: str, width: int | None) -> bytes:
         ends = [
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, self._tokens, width])]
             for name in (INPUT, output)
@@ -98,6 +112,10 @@ class _Graph:
         """Return bytes around 128, and what one step is worth for each token [1, tokens, 1]."""
         peaks = self.node("ReduceMax", self.node("Abs", x), np.array([2]))
         steps = self.node("Div", self.node("Max", peaks, np.float32(1e-6)), np.float32(127))
+        if self._tokens is None:
+            return self.node(
+                "QuantizeLinear", self.node("Div", x, steps), np.float32(1), np.uint8(128)
+            ), steps
         flat = self.node("Reshape", steps, np.array([self._tokens]))
         zeros = np.full(self._tokens, 128, np.uint8)
         return self.node("QuantizeLinear", x, flat, zeros, axis=1), steps

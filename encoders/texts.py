@@ -3,52 +3,86 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
 import numpy as np
+import pyarrow.parquet as pq
 import torch
 from tokenizers import Tokenizer
 
+from .. import starter
 from ..errors import UsageError
 from ..vectors import Vectors, normalise
+from .cores import across_cores
 from .hub import locate, quiet_loading
 from .images import load_pretrained
-from .spec import EncoderSpec
-from .towers import Weights, bert_sum, read_json
+from .int8 import siglip_layers_at
+from .spec import EncoderSpec, is_plain_siglip
+from .towers import Weights, bert_sum, read_json, siglip_tokens
 
 
 class TextEncoder:
-    """The text tower of SigLIP or CLIP."""
+    """The text tower of SigLIP or CLIP. It runs in int8 only if it is `quick` and its spec is."""
 
-    def __init__(self, spec: EncoderSpec) -> None:
+    def __init__(self, spec: EncoderSpec, quick: bool = False) -> None:
         from transformers import AutoTokenizer
 
         if spec.family == "resnet":
             raise UsageError(f"{spec.name} cannot embed text. Use a SigLIP or CLIP encoder.")
         self.spec = spec
-        self._model = load_pretrained(spec)
         self._tokenizer = AutoTokenizer.from_pretrained(spec.folder)
+        config = read_json(spec.folder / "config.json").get("text_config", {})
+        self._length = config.get("max_position_embeddings", 64 if spec.family == "siglip" else 77)
+        self._layers, self._lock = None, Lock()
+        if is_plain_siglip(spec.folder):
+            precision = spec.precision if quick else spec.dtype
+            self._weights = w = Weights.read(
+                spec.folder, "text_model.", config, spec.device, precision
+            )
+            self._layers = siglip_layers_at(
+                precision,
+                w,
+                f"{spec.revision}-text",
+                lambda: siglip_tokens(w, self._tokens(_typical())["input_ids"]),
+            )
 
-    @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return unit vectors [texts, width] for one or more sentences."""
-        step = 16 if self.spec.device == "cpu" else 1024
-        parts = [self._features(texts[at : at + step]) for at in range(0, len(texts), step)]
+        if self.spec.device == "cpu" and self._layers:
+            parts = across_cores(self._features, texts, 16)
+        else:
+            step = 16 if self.spec.device == "cpu" else 1024
+            parts = [self._features(texts[at : at + step]) for at in range(0, len(texts), step)]
         return normalise(torch.cat(parts).float().cpu().numpy())
 
-    def _features(self, texts: Sequence[str]) -> torch.Tensor:
+    def _tokens(self, texts: Sequence[str]) -> Any:
         # SigLIP was trained on full-length padding with no mask, and pools the last position.
         siglip = self.spec.family == "siglip"
-        tokens = self._tokenizer(
-            list(texts),
-            padding="max_length" if siglip else "longest",
-            max_length=self._model.config.text_config.max_position_embeddings,
-            truncation=True,
-            return_attention_mask=not siglip,
-            return_token_type_ids=False,
-            return_tensors="pt",
-        ).to(self.spec.device)
-        pooled: torch.Tensor = self._model.get_text_features(**tokens).pooler_output
-        return pooled
+        with self._lock:
+            return self._tokenizer(
+                list(texts),
+                padding="max_length" if siglip else "longest",
+                max_length=self._length,
+                truncation=True,
+                return_attention_mask=not siglip,
+                return_token_type_ids=False,
+                return_tensors="pt",
+            ).to(self.spec.device)
+
+    @torch.inference_mode()
+    def _features(self, texts: Sequence[str]) -> torch.Tensor:
+        tokens = self._tokens(texts)
+        if self._layers is None:
+            return torch.as_tensor(
+                load_pretrained(self.spec).get_text_features(**tokens).pooler_output
+            )
+        last = self._layers(siglip_tokens(self._weights, tokens["input_ids"]))[:, -1]
+        return self._weights.linear("head", self._weights.norm("final_layer_norm", last))
+
+
+def _typical() -> list[str]:
+    return list(pq.read_table(starter.SENTENCES, columns=["text"])[0][::1000].to_pylist()[:21])
 
 
 class SentenceEncoder:
@@ -104,8 +138,8 @@ def _plain_bert_length(folder: Path) -> int | None:
 
 
 @lru_cache(maxsize=2)
-def load_text_encoder(spec: EncoderSpec) -> TextEncoder:
-    return TextEncoder(spec)
+def load_text_encoder(spec: EncoderSpec, quick: bool = False) -> TextEncoder:
+    return TextEncoder(spec, quick)
 
 
 @lru_cache(maxsize=2)

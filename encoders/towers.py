@@ -1,7 +1,7 @@
-"""SigLIP's image tower and BERT, as functions of their weights.
+"""SigLIP's towers and BERT, as functions of their weights.
 
 transformers takes longer to import than these take to load and to run on a photo, and it would load
-SigLIP's text tower too. The tests hold both to its results.
+both of SigLIP's towers for the sake of one. The tests hold these to its results.
 """
 
 import json
@@ -15,28 +15,49 @@ from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
 
+from .devices import float_type
+
+_SAMPLE_ROWS = 1400
+
 
 @dataclass(frozen=True)
 class Weights:
     tensors: dict[str, Tensor]
     heads: int
     epsilon: float
+    dtype: torch.dtype
     seen: dict[str, Tensor] | None = None
-    """If given, it receives what each linear map was last applied to."""
+    """If given, it receives a sample of what each linear map was last applied to."""
 
     @classmethod
-    def read(cls, folder: Path, prefix: str, config: Any, device: str, dtype: str) -> "Weights":
-        """Map the tensors under `prefix`. The defaults are SigLIP's, whose config omits them."""
+    def read(
+        cls, folder: Path, prefix: str | tuple[str, ...], config: Any, device: str, precision: str
+    ) -> "Weights":
+        """Map the tensors under a prefix, less that prefix, or under several, by their whole names.
+
+        The defaults are SigLIP's, whose config omits them.
+        Under int8 few are used, so they stay on disk as they are, and are converted when asked for.
+        """
+        dtype = getattr(torch, float_type(precision))
         with safe_open(folder / "model.safetensors", "pt") as file:
             names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
-            kind = getattr(torch, dtype)
-            tensors = {n.removeprefix(prefix): file.get_tensor(n).to(device, kind) for n in names}
-        return cls(
-            tensors, config.get("num_attention_heads", 12), config.get("layer_norm_eps", 1e-6)
-        )
+            tensors = {
+                name[len(prefix) if isinstance(prefix, str) else 0 :]: file.get_tensor(name)
+                for name in names
+            }
+        if precision != "int8":
+            tensors = {name: tensor.to(device, dtype) for name, tensor in tensors.items()}
+        epsilon = config.get("rms_norm_eps") or config.get("layer_norm_eps", 1e-6)
+        return cls(tensors, config.get("num_attention_heads", 12), epsilon, dtype)
 
-    def pair(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[name].to(self.dtype)
+
+    def pair(self, name: str) -> tuple[Tensor, Any]:
+        """Return a module's weight, and its bias or None."""
+        return self[f"{name}.weight"], self[
+            f"{name}.bias"
+        ] if f"{name}.bias" in self.tensors else None
 
     def layers(self, stem: str) -> list[str]:
         numbers = {
@@ -46,7 +67,8 @@ class Weights:
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         if self.seen is not None:
-            self.seen[name] = x.flatten(0, 1)
+            rows = x.flatten(0, -2)
+            self.seen[name] = rows[:: 1 + len(rows) // _SAMPLE_ROWS].clone()
         return functional.linear(x, *self.pair(name))
 
     def norm(self, name: str, x: Tensor) -> Tensor:
@@ -77,7 +99,7 @@ def siglip_patches(w: Weights, pixels: Tensor) -> Tensor:
     """Map [n, 3, side, side] to [n, patches, width]."""
     kernel, bias = w.pair("embeddings.patch_embedding")
     patches = functional.conv2d(pixels, kernel, bias, kernel.shape[-1]).flatten(2).transpose(1, 2)
-    return (patches + w.tensors["embeddings.position_embedding.weight"]).contiguous()
+    return (patches + w["embeddings.position_embedding.weight"]).contiguous()
 
 
 def siglip_layers(w: Weights, x: Tensor) -> Tensor:
@@ -92,14 +114,19 @@ def siglip_layers(w: Weights, x: Tensor) -> Tensor:
 def siglip_pool(w: Weights, states: Tensor) -> Tensor:
     """Map the last layer's states to [n, width], by the attention of one learnt query."""
     x = w.norm("post_layernorm", states)
-    matrices, biases = (
-        w.tensors[f"head.attention.in_proj_{n}"].chunk(3) for n in ("weight", "bias")
-    )
-    inputs = (w.tensors["head.probe"].expand(len(x), -1, -1), x, x)
+    matrices, biases = (w[f"head.attention.in_proj_{n}"].chunk(3) for n in ("weight", "bias"))
+    inputs = (w["head.probe"].expand(len(x), -1, -1), x, x)
     x = w.linear(
         "head.attention.out_proj", w.attend(*map(functional.linear, inputs, matrices, biases))
     )
     return (x + _mlp(w, "head.mlp", w.norm("head.layernorm", x)))[:, 0]
+
+
+def siglip_tokens(w: Weights, tokens: Tensor) -> Tensor:
+    """The text tower's first step: map [n, length] to [n, length, width]."""
+    return (
+        w["embeddings.token_embedding.weight"][tokens] + w["embeddings.position_embedding.weight"]
+    )
 
 
 def _mlp(w: Weights, name: str, x: Tensor) -> Tensor:
@@ -109,8 +136,7 @@ def _mlp(w: Weights, name: str, x: Tensor) -> Tensor:
 def bert_sum(w: Weights, tokens: Tensor, real: Tensor) -> Tensor:
     """Map `tokens` [n, length] to the sum [n, width] of the last states of the `real` ones."""
     word, place, kind = (
-        w.tensors[f"embeddings.{name}_embeddings.weight"]
-        for name in ("word", "position", "token_type")
+        w[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")
     )
     x = w.norm("embeddings.LayerNorm", word[tokens] + kind[0] + place[: tokens.shape[1]])
     for layer in w.layers("encoder.layer."):

@@ -1,0 +1,229 @@
+"""SmolVLM, run so that a picture and its prompts are encoded once for all of its candidates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ...encoders.cores import across_cores
+from ...encoders.hub import ModelFiles
+from ...encoders.images import sample_pictures
+from ...encoders.int8 import siglip_layers_at
+from ...encoders.towers import Weights, read_json, siglip_patches
+from ...language.sentences import first_sentence_end
+from .llama import Llama, Step
+from .writer import Answer, Limits, Request
+
+_AROUND = "<fake_token_around_image>"
+_CPU_STEP, _GPU_STEP = 12, 256
+_TYPICAL = Request(
+    "Describe this image in one short sentence. It may show: a market, an old engine, 2 ferns.",
+    "A black-and-white photograph of three people standing beside a wooden cart in a narrow street,"
+    ' under a sign that reads "Open". The sky is pale, and a dog lies on the steps of a church.',
+)
+
+
+@dataclass
+class _Branch:
+    """One candidate, as it is written."""
+
+    path: list[int]
+    """The slots of its prompt and opening."""
+    opening: list[int]
+    opening_likelihood: float = 0.0
+    written: list[int] = field(default_factory=list)
+    total: float = 0.0
+    finished: bool = False
+
+
+class SmolWriter:
+    def __init__(self, files: ModelFiles, device: str, precision: str, tiles: int = 1) -> None:
+        """With `tiles` over 1, it also reads that many by that many enlarged parts."""
+        config, self._device, self._tiles = read_json(files.folder / "config.json"), device, tiles
+        vision, text = config["vision_config"], config["text_config"]
+        self._side, self._fold = vision["image_size"], config["scale_factor"]
+        self._tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
+        self._image, self._end = map(self._tokenizer.token_to_id, ("<image>", "<end_of_utterance>"))
+        self._vision = Weights.read(files.folder, "model.vision_model.", vision, device, precision)
+        joiner = Weights.read(files.folder, "model.connector.", {}, device, precision)
+        self._projection = joiner["modality_projection.proj.weight"]
+        samples = sample_pictures()[::3]
+        self._layers = siglip_layers_at(
+            precision, self._vision, f"{files.revision}-vision", lambda: self._patches(samples)
+        )
+        weights = Weights.read(
+            files.folder, ("model.text_model.", "lm_head."), text, device, precision
+        )
+        theta = text.get("rope_theta") or text["rope_parameters"]["rope_theta"]
+        self._llama = Llama(weights, text["num_key_value_heads"], theta)
+        if precision == "int8":
+            self._llama.quantise(
+                f"{files.revision}-text",
+                lambda: self._prefill(
+                    [self._tokens([p]) for p in samples], [[_TYPICAL]] * len(samples), 0
+                ),
+            )
+
+    def write(
+        self, pictures: Sequence[Image.Image], requests: Sequence[Sequence[Request]], limits: Limits
+    ) -> list[list[Answer]]:
+        @torch.inference_mode()
+        def part(places: Sequence[int]) -> list[list[Answer]]:
+            seen = self.see([pictures[at] for at in places])
+            return self.answer(seen, [requests[at] for at in places], limits)
+
+        places, views = range(len(pictures)), self._tiles**2
+        if self._device == "cpu":
+            parts = across_cores(part, places, max(1, _CPU_STEP // views))
+        else:
+            step = _GPU_STEP // views
+            parts = [part(places[at : at + step]) for at in places[::step]]
+        return [answers for found in parts for answers in found]
+
+    def see(self, pictures: Sequence[Image.Image]) -> list[Tensor]:
+        """Return each picture's visual tokens [views, tokens, width]. The whole comes last."""
+        views = [self._views(picture) for picture in pictures]
+        flat, step = [view for own in views for view in own], 1 if self._device == "cpu" else 64
+        tokens = torch.cat([self._tokens(flat[at : at + step]) for at in range(0, len(flat), step)])
+        return list(tokens.split([len(own) for own in views]))
+
+    def answer(
+        self, seen: Sequence[Tensor], requests: Sequence[Sequence[Request]], limits: Limits
+    ) -> list[list[Answer]]:
+        """Decode greedily. Each step gives every unfinished candidate one more token."""
+        branches, log_probs, cache, used = self._prefill(seen, requests, limits.tokens)
+        width = max(map(len, branches))
+        sees = torch.zeros(len(seen), width, cache.shape[4], dtype=torch.bool)
+        positions = torch.zeros(len(seen), width, dtype=torch.long)
+        open_ = [(r, c, branch) for r, own in enumerate(branches) for c, branch in enumerate(own)]
+        for row, column, branch in open_:
+            sees[row, column, branch.path], positions[row, column] = True, len(branch.path)
+        for count in range(limits.tokens):
+            best, tokens = log_probs.max(dim=1)
+            for (_, _, branch), score, token in zip(
+                open_, best.tolist(), tokens.tolist(), strict=True
+            ):
+                branch.written.append(token)
+                branch.total += score
+                ended = limits.one_sentence and first_sentence_end(self._text(branch) + " ")
+                branch.finished = token == self._end or bool(ended)
+            tokens = tokens[[not branch.finished for _, _, branch in open_]]
+            if (
+                not (open_ := [one for one in open_ if not one[2].finished])
+                or count + 1 == limits.tokens
+            ):
+                break
+            live = torch.zeros_like(positions, dtype=torch.bool)
+            for row, column, _ in open_:
+                live[row, column] = sees[row, column, used + column] = True
+            used += width
+            step = Step(*(t.to(self._device) for t in (live, positions + count, sees[..., :used])))
+            log_probs = self._llama.log_probs(
+                self._llama.forward(self._llama.embed(tokens), step, cache)
+            )
+        return [
+            [
+                Answer(self._text(b), b.finished, b.total / len(b.written), b.opening_likelihood)
+                for b in own
+            ]
+            for own in branches
+        ]
+
+    def _prefill(
+        self, seen: Sequence[Tensor], requests: Sequence[Sequence[Request]], room: int
+    ) -> tuple[list[list[_Branch]], Tensor, Tensor, int]:
+        """Return the branches, their next log-probabilities, the cache and its used slots."""
+        trees = [self._tree(visual, asked) for visual, asked in zip(seen, requests, strict=True)]
+        tokens = pad_sequence([torch.tensor(own) for own, _ in trees], True, -1)
+        branches, slots = [own for _, own in trees], tokens.shape[1]
+        sees = torch.eye(slots, dtype=torch.bool).repeat(len(trees), 1, 1)
+        for row, own in enumerate(branches):
+            for path in (torch.tensor(branch.path) for branch in own):
+                sees[row, path[:, None], path] = torch.ones(
+                    len(path), len(path), dtype=torch.bool
+                ).tril()
+        live = tokens >= 0
+        flat = tokens[live].to(self._device)
+        x = self._llama.embed(flat)
+        x[flat == self._image] = torch.cat([visual.flatten(0, 1) for visual in seen])
+        cache = self._llama.cache(len(trees), slots + room * max(map(len, branches)), x)
+        step = Step(*(t.to(self._device) for t in (live, sees.sum(dim=2) - 1, sees)))
+        states = self._llama.forward(x, step, cache)
+        starts = [0, *live.sum(dim=1).cumsum(0).tolist()]
+        asked = [(starts[row], branch) for row, own in enumerate(branches) for branch in own]
+        needed = sorted(
+            {start + slot for start, b in asked for slot in b.path[-len(b.opening) - 1 :]}
+        )
+        found = dict(zip(needed, self._llama.log_probs(states[needed]).cpu(), strict=True))
+        for start, branch in asked:
+            before = zip(branch.path[-len(branch.opening) - 1 :], branch.opening, strict=False)
+            branch.opening_likelihood = sum(float(found[start + slot][t]) for slot, t in before)
+        following = torch.stack([found[start + branch.path[-1]] for start, branch in asked])
+        return branches, following.to(self._device), cache, slots
+
+    def _tree(self, visual: Tensor, requests: Sequence[Request]) -> tuple[list[int], list[_Branch]]:
+        """Lay a photo's requests out as a tree, in which equal beginnings share their slots."""
+        view, grid = "<image>" * visual.shape[1], range(1, round((len(visual) - 1) ** 0.5) + 1)
+        rows = ("".join(f"{_AROUND}<row_{r}_col_{c}>{view}" for c in grid) + "\n" for r in grid)
+        picture = "".join(rows) + "\n" * bool(grid) + f"{_AROUND}<global-img>{view}{_AROUND}"
+        slots: dict[tuple[int, int], int] = {}
+        branches = []
+        for request in requests:
+            # No word of a user's memory may pass for one of the model's own marks.
+            prompt, start = (text.replace("<", " ") for text in (request.prompt, request.opening))
+            turn = f"<|im_start|>User:{picture}{prompt}<end_of_utterance>\nAssistant:"
+            opening, path = self._encode(f" {start}") if start else [], [-1]
+            for token in self._encode(turn) + opening:
+                path.append(slots.setdefault((path[-1], token), len(slots)))
+            branches.append(_Branch(path[1:], opening))
+        return [token for _, token in slots], branches
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def _text(self, branch: _Branch) -> str:
+        return str(self._tokenizer.decode(branch.opening + branch.written)).strip()
+
+    def _views(self, picture: Image.Image) -> list[Image.Image]:
+        count = self._tiles if max(picture.size) > self._side else 1
+        width, height = picture.width // count, picture.height // count
+        corners = product(range(count), repeat=2) if count > 1 and width and height else ()
+        parts = [
+            picture.crop((c * width, r * height, (c + 1) * width, (r + 1) * height))
+            for r, c in corners
+        ]
+        return [*parts, picture]
+
+    def _patches(self, views: Sequence[Image.Image]) -> Tensor:
+        size = (self._side, self._side)
+        pixels = np.stack([view.resize(size, Image.Resampling.LANCZOS) for view in views])
+        scaled = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
+        return siglip_patches(self._vision, scaled.to(self._vision.dtype))
+
+    def _tokens(self, views: Sequence[Image.Image]) -> Tensor:
+        """Fold each square of neighbouring patches into one token [views, tokens, width]."""
+        states = self._vision.norm("post_layernorm", self._layers(self._patches(views)))
+        side, fold = round(states.shape[1] ** 0.5) // self._fold, self._fold
+        squares = states.view(len(views), side, fold, side, -1).transpose(2, 3).flatten(3)
+        return squares.flatten(1, 2) @ self._projection.T
+
+
+def is_smol(folder: Path) -> bool:
+    """Whether a model is laid out as the small SmolVLMs are. Others run through transformers."""
+    config = read_json(folder / "config.json")
+    text = config.get("text_config", {})
+    plain = text.get("model_type") == "llama" and not text.get("rope_scaling")
+    whole = all((folder / name).is_file() for name in ("model.safetensors", "tokenizer.json"))
+    return (
+        config.get("model_type") == "idefics3"
+        and config.get("scale_factor") == 4
+        and plain
+        and whole
+    )
