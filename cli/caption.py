@@ -32,6 +32,9 @@ def caption(
     retry_failed: RetryOption = False,
     confirm_removals: RemovalsOption = False,
     dry_run: DryRunOption = False,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="Stop after this many photos, for a trial.")
+    ] = None,
     **choices: Any,
 ) -> None:
     """Caption the photos that have no caption yet.
@@ -41,9 +44,8 @@ def caption(
     from ..flows.caption import caption_runs
     from ..pipeline.choices import Choices
 
-    tell(
-        caption_runs(paths, Choices(**choices), workspace, retry_failed, confirm_removals, dry_run)
-    )
+    options = (retry_failed, confirm_removals, dry_run, limit)
+    tell(caption_runs(paths, Choices(**choices), workspace, *options))
 
 
 def tell(runs: Iterable["Run"]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from .options import (
     CaptionerOption,
     ConfigOption,
+    ExcludeOption,
     MemoryOption,
     ModelOption,
     SetOption,
@@ -23,6 +24,7 @@ def _choices(
     model: ModelOption = None,
     stages: StageOption = None,
     without: WithoutOption = None,
+    exclude: ExcludeOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
 ) -> None:

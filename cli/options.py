@@ -52,3 +52,7 @@ DryRunOption = Annotated[
 RowsOption = Annotated[
     Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")
 ]
+ExcludeOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Files or folders to leave out, such as drafts or '*.png'."),
+]

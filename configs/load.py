@@ -6,11 +6,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from ..errors import UsageError
-from ..formats.text import read_text
+from ..formats.yamls import read_yaml
 from .plugins import CAPTIONERS, STAGES, installed
 from .section import Section
 
@@ -38,7 +37,10 @@ def load_settings(
             plugins[name] = _with_plugin_setting(name, own, plugins.get(name, {}), leaf, value)
         else:
             key = _known_key(written, values)
-            values[key] = _split_names(value) if isinstance(values[key], list) else value
+            if key == "run.exclude":  # A glob may hold commas.
+                values[key] = list(filter(None, [value])) if isinstance(value, str) else value
+            else:
+                values[key] = _split_names(value) if isinstance(values[key], list) else value
     if plugins:
         values["plugins"] = plugins
     try:
@@ -72,10 +74,7 @@ def read_config(config: str | Path) -> dict[str, Any]:
         if str(config) not in presets:
             raise UsageError(f"{config} is no file and no preset ({', '.join(sorted(presets))}).")
         path = presets[str(config)]
-    try:
-        values = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    values = read_yaml(path)
     if not isinstance(values, dict | None):
         raise UsageError(f"{path} must hold `key: value` settings.")
     return values or {}

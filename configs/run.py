@@ -12,6 +12,10 @@ class RunSettings(Section):
     shard_size: int | None = bounded(None, ge=1, le=100_000)
     decoders: int | None = bounded(None, ge=1, le=256)
     """How many photos are read and decoded at once. The default is one a core, from 4 to 16."""
+    decode_seconds: float = bounded(120.0, gt=0, le=86_400)
+    """A file that takes longer to decode is a failure. A huge picture gets ten times as long."""
+    exclude: tuple[str, ...] = ()
+    """Globs for the files and folders that a scan leaves out."""
     large_folder: int = bounded(25, ge=1)
     """A folder that loses all of this many photos stops the scan until that is confirmed."""
     ray: str | None = None

@@ -10,6 +10,7 @@ from ..archive.listing import list_files
 from ..archive.presence import Paths, check_sources
 from ..archive.saved import by_archive, find_archive
 from ..configs.settings import Settings
+from ..errors import UsageError
 from ..formats.locations import unlabel
 from ..hashing import digest
 from ..pipeline.choices import Choices, Names, Overrides, standing_settings
@@ -37,20 +38,23 @@ def caption(
     *,
     stages: Sequence[str] = (),
     without: Sequence[str] = (),
+    exclude: Names = None,
     retry_failed: bool = False,
     confirm_removals: bool = False,
     dry_run: bool = False,
+    limit: int | None = None,
 ) -> Run:
     """Caption whatever in `paths` has no caption yet, and bring `photos` up to date.
 
     The paths of each saved archive get a run of their own. The last run is returned.
     """
-    choices = Choices(captioner, memory, model, config, overrides, stages, without)
-    return [*caption_runs(paths, choices, workspace, retry_failed, confirm_removals, dry_run)][-1]
+    choices = Choices(captioner, memory, model, config, overrides, stages, without, exclude)
+    options = (retry_failed, confirm_removals, dry_run, limit)
+    return [*caption_runs(paths, choices, workspace, *options)][-1]
 
 
 def run_archive(name: str, workspace: str | Path | None = None, **options: Any) -> Run:
-    """Caption a saved archive with its own settings. `options` are `caption`'s last three."""
+    """Caption a saved archive with its own settings. `options` are `caption`'s last four."""
     paths = find_archive(Workspace.open(workspace), name).paths
     return caption([unlabel(path) for path in paths], workspace=workspace, **options)
 
@@ -62,7 +66,10 @@ def caption_runs(
     retry_failed: bool = False,
     confirm_removals: bool = False,
     dry_run: bool = False,
+    limit: int | None = None,
 ) -> Iterator[Run]:
+    if limit is not None and limit < 1:
+        raise UsageError(f"--limit cannot be {limit}. Give the number of photos to caption.")
     home = Workspace.open(workspace)
     for archive, sources in by_archive(home, check_sources(paths, home, confirm_removals)):
         standing = standing_settings(home, archive)
@@ -74,13 +81,13 @@ def caption_runs(
         )
         job = Job(home, scope, settings.run, stages, retry_failed)
         if dry_run:
-            yield rehearse(new_run(job, sources), scan(job, sources, confirm_removals)[1])
+            yield rehearse(new_run(job, sources), scan(job, sources, confirm_removals, limit)[1])
             continue
         with exclusive(home.create(), scope.key, captioning(stages).recipe):
             run = new_run(job, sources)
             if archive and replace(settings, run=standing.run) == standing:  # Else an experiment.
                 archive.choose(home, {stage.name: stage.recipe for stage in stages})
-            run = _carry_out(run, *scan(job, sources, confirm_removals))
+            run = _carry_out(run, *scan(job, sources, confirm_removals, limit))
         yield run
 
 

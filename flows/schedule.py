@@ -35,11 +35,12 @@ def schedule(
     *,
     stages: Sequence[str] = (),
     without: Sequence[str] = (),
+    exclude: str | Sequence[str] | None = None,
 ) -> None:
     """Serve a deployment that captions `paths` at the times `cron` gives, until interrupted."""
     home, zone = Workspace.open(workspace), timezone or _local_zone()
     first = _first_time(cron, zone)
-    choices = Choices(captioner, memory, model, config, overrides, stages, without)
+    choices = Choices(captioner, memory, model, config, overrides, stages, without, exclude)
     sources = check_sources(paths, home)
     changed: dict[str, Any] = {}
     for archive, _ in by_archive(home, sources):

@@ -28,6 +28,8 @@ class Choices:
     """Stages to add."""
     without: Sequence[str] = ()
     """Stages to leave out."""
+    exclude: Names = None
+    """Globs that replace `run.exclude`."""
 
     def over(self, base: Settings) -> Settings:
         def layered(under: Settings) -> Settings:
@@ -43,7 +45,9 @@ class Choices:
             if kept == stages and name.partition(":")[0] not in installed(STAGES):
                 raise unknown_name("stage", name, stages)
             stages = kept
-        return replace(settings, stages=tuple(stages))
+        globs = [self.exclude] if isinstance(self.exclude, str) else self.exclude
+        run = replace(settings.run, exclude=tuple(globs or settings.run.exclude))
+        return replace(settings, stages=tuple(stages), run=run)
 
 
 def standing_settings(home: Workspace, archive: Archive | None) -> Settings:

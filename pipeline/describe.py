@@ -47,7 +47,9 @@ def describe(
     )
     executor = Executor(plan_stages(settings, home), settings.run, stored=False)
     described: list[Description] = []
-    for batch in executor.batches(Pending(label(path.absolute()), "") for path in paths):
+    files = [Pending(label(path.absolute()), "") for path in paths]
+    executor.warm_up(files)
+    for batch in executor.batches(files):
         executor.compute(batch)
         for one in batch:
             key, path = one.sha256 or "", paths[len(described)]

@@ -32,14 +32,16 @@ class Executor:
         self._batcher = Batcher(run.batch_on(device))
         cores = run.worker_cpus if run.ray else os.cpu_count() or 1
         threads = run.decoders or min(16, max(4, cores))
-        on_gpu = device.startswith("cuda")
-        self.loader = PhotoLoader(Reader(), self._wanted, threads, self._batcher.size, on_gpu)
+        ahead = self._batcher.size
+        self.loader = PhotoLoader(Reader(), self._wanted, threads, ahead, run.decode_seconds)
 
     def warm_up(self, files: Sequence[Pending]) -> None:
         """Load the stages that these files will probably need."""
         self.refresh()
         keys = {f.sha256 for f in files if f.sha256 or (claimed_kind(f.path) and not f.reason)}
-        for name in dict.fromkeys(name for key in keys for name in self._wanted(key or "")):
+        wanted = {name: reads for key in keys for name, reads in self._wanted(key or "").items()}
+        self.loader.warm_up(len(files), wanted)
+        for name in wanted:
             self._load(name)
 
     def refresh(self) -> None:

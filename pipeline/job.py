@@ -57,7 +57,7 @@ class Worker:
             for batch in self.executor.batches(files):
                 seen += (replace(one, data=b"", pictures={}) for one in batch)
                 self.executor.compute(batch)
-                advance(len(batch))
+                advance(sum(one.file.is_photo for one in batch))
                 if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                     self._save(seen, tally)
                     saved = time.monotonic()
@@ -99,5 +99,5 @@ class Worker:
         ]
         self.job.scope.record(self.job.workspace, self.job.run_id, changes_table(rows))
         tally["images_failed"] += sum(one.state == "failed" for one in seen)
-        tally["newly_failed"] += sum(one.state == "failed" for one in news)
+        tally["newly_failed"] += sum(o.state == "failed" and not o.file.reason for o in news)
         tally["files_skipped"] += sum(one.state == "skipped" for one in seen)

@@ -45,12 +45,20 @@ def changes_of(job: Job, listing: Listing, **options: Any) -> Changes:
     return find_changes(job.workspace, job.scope, listing, undone, **options)
 
 
-def scan(job: Job, sources: Sequence[Source], confirm_removals: bool) -> tuple[Job, Changes]:
-    """List an archive's files, and find the work that is left."""
-    listing = list_sources(sources, known_members(job.workspace), exclude=job.workspace.root)
-    limit = None if confirm_removals else job.run.large_folder
-    found = changes_of(job, listing, retry_failed=job.retry, large_folder=limit)
-    if not (listing.files or found.counts["files_removed"]):
+def scan(
+    job: Job, sources: Sequence[Source], confirm_removals: bool, limit: int | None = None
+) -> tuple[Job, Changes]:
+    """List an archive's files, and find the work that is left, on up to `limit` photos."""
+    members, enough = known_members(job.workspace), limit
+    large = None if confirm_removals else job.run.large_folder
+    while True:
+        listing = list_sources(sources, members, job.workspace.root, job.run.exclude, enough)
+        found = changes_of(job, listing, retry_failed=job.retry, large_folder=large)
+        if not (limit and listing.cut_short and len(found.photos()) < limit):
+            break
+        enough = 8 * len(listing.files)  # Those listed so far were done already.
+    found = found.first(limit) if limit else found
+    if not (listing.files or listing.excluded or found.counts["files_removed"]):
         names = sorted(map(str, sources))
         for path, reason in listing.unreadable.items():
             raise CutlineError(f"No file of {names[0]} could be found: {path} {reason}.")

@@ -36,7 +36,7 @@ def process_remotely(job: Job, files: Sequence[Pending]) -> tuple[int, Tally]:
     """On a cluster, where no progress bar is in reach and no flow says when a job is over."""
     for earlier in [other for other in _workers if other != job]:
         release(earlier)
-    return len(files), process_shard(job, files, lambda _: None)
+    return sum(file.is_photo for file in files), process_shard(job, files, lambda _: None)
 
 
 def release(job: Job) -> None:

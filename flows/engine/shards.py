@@ -30,7 +30,7 @@ def warmed_up(job: Job, found: Changes) -> Iterator[None]:
 def work_through(job: Job, found: Changes, label: str) -> Iterator[Tally]:
     """Yield each shard's tally as it is stored."""
     shards = found.shards(job.run.shard_on(run_device(job.run)))
-    with progress(label, len(found.pending)) as advance:
+    with progress(label, len(found.photos())) as advance:
         if job.run.ray and len(found.pending):
             for count, tally in spread(
                 (partial(process_remotely, job, s) for s in shards), job.run

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from miniatures import write_photos
 
-from cutline.formats import images
 from cutline.hashing import file_sha256
+from cutline.pipeline.decoders import Decoders
 from cutline.pipeline.stage import Reads, stage_table
 
 pytestmark = pytest.mark.usefixtures("plugins")
@@ -21,8 +21,8 @@ def photos(tmp_path):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    names, real = [], images.decode_image
-    monkeypatch.setattr(images, "decode_image", lambda *a: names.append(a[2]) or real(*a))
+    names, real = [], Decoders.decode
+    monkeypatch.setattr(Decoders, "decode", lambda *a: names.append(a[2].name) or real(*a))
     return names
 
 

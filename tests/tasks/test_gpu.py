@@ -1,5 +1,7 @@
 """The parts of the GPU path that a CPU can run, and then those that need CUDA."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -57,19 +59,19 @@ def test_running_out_of_memory_shrinks_the_batch_and_blames_no_photo(
     assert len(sql(ROWS)) == 11 and sql("FROM failures") == []
 
 
-def test_processes_decode_what_threads_do(miniature, tmp_path):
+def test_processes_frame_pictures_as_threads_do(miniature, tmp_path):
     (write_photos(tmp_path, 5) / "cut.jpg").write_bytes(b"\xff\xd8\xff\xe0 and no more")
     files = [Pending(str(path), "") for path in sorted(tmp_path.iterdir())]
     framing = Framing.of(encoder_spec(str(miniature.encoder)))
 
     reads = Reads(picture=framing.side, fit=framing.frame)
 
-    def load(processes):
-        loader = PhotoLoader(Reader(), lambda _: {"": reads}, 2, 4, processes)
+    def load(fit):
+        loader = PhotoLoader(Reader(), lambda _: {"": replace(reads, fit=fit)}, 2, 4)
         return [(p.reason, p.pictures and p.pictures[""].tobytes()) for p in loader.load(files)]
 
-    found = load(processes=True)
-    assert found == load(processes=False)
+    found = load(framing.frame)
+    assert found == load(lambda picture: framing.frame(picture))  # As a plug-in's: on a thread.
     assert "JPEG" in found[0][0] and len(found[1][1]) == 3 * framing.side**2
 
 
