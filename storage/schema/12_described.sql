@@ -1,0 +1,37 @@
+CREATE OR REPLACE VIEW keywords AS
+SELECT path, sha256, vocabulary, one.term, one.score, rank::INTEGER AS rank, one.broader
+FROM (
+    SELECT path, sha256, split_part(stage, ':', 2) AS vocabulary,
+        unnest(terms) AS one, generate_subscripts(terms, 1) AS rank
+    FROM latest.keyword_lists
+);
+
+-- `keywords` are the machine's: each vocabulary's in order of rank, and each term once.
+CREATE OR REPLACE VIEW raw.described AS
+WITH joined AS (
+    SELECT path, flatten(list_transform(
+        list_sort(list({'stage': stage, 'terms': list_transform(terms, lambda one: one.term)})),
+        lambda one: one.terms
+    )) AS terms
+    FROM latest.keyword_lists GROUP BY path
+),
+read AS (SELECT path, nullif(max(text), '') AS text FROM latest.texts GROUP BY path)
+SELECT i.path,
+    list_filter(k.terms, lambda term, place:
+        list_position(list_transform(k.terms, lambda other: lower(other)), lower(term)) = place
+    ) AS keywords,
+    t.text, f.width, f.height, f.taken_at
+FROM raw.images i
+LEFT JOIN joined k USING (path)
+LEFT JOIN read t USING (path)
+LEFT JOIN (SELECT path, width, height, taken_at FROM latest.facts WHERE stage = 'facts') f USING (path);
+
+CREATE OR REPLACE VIEW raw.twins AS
+SELECT sha256, arg_max_null(twin, entry) AS twin FROM raw.near_copies GROUP BY sha256;
+
+-- Exact copies are always current. Near ones are as `cutline duplicates` last found them.
+CREATE OR REPLACE VIEW duplicates AS
+SELECT left(coalesce(twin, sha256), 16) AS group_id, path,
+    CASE WHEN count(*) OVER (PARTITION BY sha256) > 1 THEN 'exact' ELSE 'near' END AS kind, sha256
+FROM raw.images LEFT JOIN raw.twins USING (sha256)
+QUALIFY count(*) OVER (PARTITION BY coalesce(twin, sha256)) > 1;

@@ -1,0 +1,1 @@
+"""Controlled vocabularies, and the choice of their terms for a photo."""

@@ -1,0 +1,51 @@
+"""Build a vocabulary: a file -> terms -> how often captions name each -> their vectors."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from .. import starter
+from ..configs.load import load_settings
+from ..configs.settings import Settings
+from ..encoders.spec import encoder_spec
+from ..errors import UsageError
+from ..formats.vocabularies import Term, read_terms
+from ..storage.workspace import Workspace, check_name
+from .embedding import check_encoder, text_vectors
+from .shelf import SHIPPED, Shelved, folder_of
+from .vocabulary import Vocabulary
+
+
+def build_vocabulary(
+    name: str,
+    file: str | Path,
+    *,
+    column: str | None = None,
+    config: str | Path | None = None,
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    workspace: str | Path | None = None,
+) -> Shelved:
+    """Make a vocabulary from a file, or replace it. Only new terms are embedded."""
+    if check_name("vocabulary", name).lower() in SHIPPED:
+        raise UsageError(f"The name {name!r} belongs to a vocabulary that ships. Choose another.")
+    home, settings = Workspace.open(workspace), load_settings(Settings, config, overrides)
+    path = Path(file).expanduser()
+    vocabulary = counted(read_terms(path, column), path)
+    encoder = encoder_spec(settings.encoder.name, settings.encoder.precision, settings.run)
+    check_encoder(encoder, "A vocabulary")
+    text_vectors(vocabulary.sentences, encoder, home)
+    shelved = Shelved(name, folder_of(home.create()) / f"{name}.parquet")
+    shelved.save(vocabulary)
+    return shelved
+
+
+def counted(terms: Sequence[Term], source: object) -> Vocabulary:
+    """Check the terms, and count the starter's sentences that name each."""
+    vocabulary = Vocabulary(terms)
+    vocabulary.check(source)
+    sentences = pq.read_table(starter.SENTENCES, columns=["text"])["text"].to_pylist()
+    counts = Counter(term for sentence in sentences for term in vocabulary.named_in(sentence))
+    return Vocabulary(terms, [counts[term] for term in range(len(terms))])

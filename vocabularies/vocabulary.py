@@ -1,0 +1,102 @@
+"""A vocabulary's terms, how they relate, and where a text names them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from graphlib import CycleError, TopologicalSorter
+
+from ..errors import UsageError
+from ..formats.vocabularies import Term
+from ..language.stems import Phrase, stems
+
+MAX_DEPTH = 50
+_LONGEST_NAME = 4
+_QUALIFIER = re.compile(r"\s+\(.*\)$")
+
+
+class Vocabulary:
+    """Terms are known by their place in `terms`."""
+
+    def __init__(self, terms: Sequence[Term], mentions: Sequence[int] = ()) -> None:
+        self.terms = terms
+        self.mentions = mentions
+        """How many of the starter's sentences name each term: captions name what can be seen."""
+        self.labels = [term.label for term in terms]
+        place = {label: at for at, label in enumerate(self.labels)}
+        self.parents = [[place[name] for name in term.broader] for term in terms]
+        self.named_in = lru_cache(maxsize=20_000)(self._named_in)
+        self._ancestors: dict[int, frozenset[int]] = {}
+
+    def check(self, source: object) -> None:
+        """Refuse a hierarchy that has a cycle, or is absurdly deep."""
+        depths: dict[int, int] = {}
+        try:
+            for term in TopologicalSorter(dict(enumerate(self.parents))).static_order():
+                depths[term] = 1 + max((depths[up] for up in self.parents[term]), default=0)
+        except CycleError as error:
+            cycle = " > ".join(self.labels[term] for term in error.args[1][:12])
+            raise UsageError(
+                f"{source} has a cycle of broader terms: {cycle}. Remove one of those links."
+            ) from None
+        if max(depths.values()) > MAX_DEPTH:
+            raise UsageError(f"{source} is over {MAX_DEPTH} terms deep. Check its broader terms.")
+
+    @property
+    def sentences(self) -> list[str]:
+        """What is embedded for each term."""
+        return [f"a photo of {label.strip('<>').lower()}." for label in self.labels]
+
+    def is_guide(self, term: int) -> bool:
+        """A <guide term> only groups others, and is given to no photo."""
+        return self.labels[term].startswith("<") and self.labels[term].endswith(">")
+
+    def ancestors(self, term: int) -> frozenset[int]:
+        if term not in self._ancestors:
+            above = self.parents[term]
+            self._ancestors[term] = frozenset(above).union(*map(self.ancestors, above))
+        return self._ancestors[term]
+
+    def lineage(self, term: int) -> list[str]:
+        """Return the broader terms from the top down. Of several, the first listed is followed."""
+        line = []
+        while self.parents[term]:
+            term = self.parents[term][0]
+            line.append(self.labels[term].strip("<>"))
+        return line[::-1]
+
+    def find(self, names: Iterable[str]) -> int | None:
+        """Return the term that the first known name means: "mountain" finds "Mountains"."""
+        for name in names:
+            if (term := self._by_full_name.get(stems(name))) is not None:
+                return term
+            if len(senses := self._by_name.get(stems(_QUALIFIER.sub("", name)), ())) == 1:
+                return senses[0]
+        return None
+
+    def _named_in(self, text: str) -> frozenset[int]:
+        """The longest name counts: a clock tower is no clock."""
+        words, start, found = stems(text), 0, set()
+        while start < len(words):
+            for end in range(min(start + _LONGEST_NAME, len(words)), start, -1):
+                if senses := self._by_name.get(words[start:end]):
+                    found.update(senses)
+                    start = end - 1
+                    break
+            start += 1
+        return frozenset(found)
+
+    @cached_property
+    def _by_full_name(self) -> dict[Phrase, int]:
+        return {stems(label): at for at, label in enumerate(self.labels) if not self.is_guide(at)}
+
+    @cached_property
+    def _by_name(self) -> dict[Phrase, list[int]]:
+        """Without qualifiers. A synonym counts only where no term has that name."""
+        own: dict[Phrase, list[int]] = {}
+        other: dict[Phrase, list[int]] = {}
+        for at, term in enumerate(self.terms):
+            if not self.is_guide(at):
+                own.setdefault(stems(_QUALIFIER.sub("", term.label)), []).append(at)
+                for name in {stems(_QUALIFIER.sub("", name)) for name in term.synonyms}:
+                    other.setdefault(name, []).append(at)
+        return other | own
