@@ -38,6 +38,12 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in filter(needs.little, items):
+        item.add_marker("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     needs.check(item)
 

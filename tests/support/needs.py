@@ -6,6 +6,19 @@ from importlib.util import find_spec
 
 import pytest
 
+SLOW_FOLDERS = {"flows", "report", "review", "starter", "tasks", "training"}
+SLOW_FIXTURES = {"echo", "prefect_env", "shared_data"}
+
+
+def little(item):
+    """Whether a test belongs in `make quick`: no real model, other program or Prefect server."""
+    marks = {mark.name for mark in item.iter_markers()}
+    return not (
+        marks & {"needs", "real_models", "slow"}
+        or item.path.parent.name in SLOW_FOLDERS
+        or SLOW_FIXTURES.intersection(item.fixturenames)
+    )
+
 
 def lacking(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
