@@ -1,91 +1,166 @@
-"""Search: a sentence -> its vector -> the stored image vectors nearest to it -> their photos."""
+"""Search: a sentence or a photo -> its vector -> the nearest stored vectors -> their photos.
 
+Photos whose caption, keywords or text hold all of a sentence's words come first.
+"""
+
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
+from ..encoders.pixels import Framing
 from ..encoders.spec import EncoderSpec, encoder_spec
-from ..errors import CutlineError, UsageError, unknown_name
+from ..errors import CutlineError, UsageError
+from ..formats.images import MAX_FILE_BYTES, NotAnImage, UnreadableImage, decode_image
+from ..formats.locations import Reader, cause_of, is_url, unlabel
 from ..formats.text import clean_text
-from ..hashing import digest
-from ..storage.database import connect
-from ..storage.runs import find_runs
-from ..storage.vectors import VectorStore
+from ..storage.database import query
 from ..storage.workspace import Workspace
+from ..vectors import Vectors, normalise
 from .under import UNDER, under_label
+from .vectors import Space, spaces
+from .wording import word_patterns, words_in
 
 _SCORES = pa.schema([("sha256", pa.string()), ("score", pa.float32())])
-_BEST = f"""
-WITH best AS (
-    SELECT path, sha256, max(score) AS score FROM files JOIN nearness USING (sha256)
-    WHERE {UNDER}
-    GROUP BY ALL ORDER BY score DESC, path LIMIT $limit
+_NO_VECTORS = "Run `cutline caption PATH` with the default captioner, which stores them."
+_BEST = """
+WITH scored AS (SELECT sha256, max(score) AS score FROM nearness GROUP BY sha256),
+worded AS (
+    SELECT p.path, p.sha256, p.caption, {{
+        'caption': concat_ws(' ', p.caption, c.title, c.place),
+        'keywords': coalesce(array_to_string(p.keywords, ' '), ''),
+        'text': coalesce(p.text, '')
+    }} AS written
+    FROM photos p LEFT JOIN catalogue c USING (path) WHERE {under} AND path <> $own
+),
+folded AS (
+    SELECT *, lower(strip_accents(
+        concat_ws(' ', written.caption, written.keywords, written.text)
+    )) AS words
+    FROM worded
 )
-SELECT score, path, caption, best.sha256 FROM best LEFT JOIN photos USING (path)
-ORDER BY score DESC, path
+SELECT score, path, caption, sha256, {matches} AS matches, written
+FROM folded LEFT JOIN scored USING (sha256) WHERE score IS NOT NULL OR matches
+ORDER BY matches DESC, score DESC NULLS LAST, path LIMIT $limit
 """
 
 
 @dataclass(frozen=True)
 class Hit:
-    score: float
-    """The cosine between the sentence and the photo."""
+    score: float | None
+    """The cosine between what was asked and the photo, if that has a vector."""
     path: str
     caption: str | None
     sha256: str
+    words_in: str = ""
+    """Where the words were found: any of `caption`, `keywords` and `text`."""
 
 
 def search(
-    text: str,
+    text: str | None = None,
     limit: int = 10,
     *,
+    like: str | Path | None = None,
     under: str | Path | None = None,
     encoder: str | None = None,
     workspace: str | Path | None = None,
 ) -> list[Hit]:
-    """Return the archive's photos that best match `text`, best first. No photo is read."""
-    if not (sentence := clean_text(text)):
+    """Return the archive's photos that best match `text`, or are most `like` a photo."""
+    sentence = clean_text(text or "")
+    if sentence and like:
+        raise UsageError("Search for a text or --like a photo, not for both.")
+    if not (sentence or like):
         raise UsageError('There is nothing to search for. Try: cutline search "a dog on a beach"')
     if limit < 1:
         raise UsageError(f"--limit cannot be {limit}. Ask for at least 1 photo.")
-    home = Workspace.open(workspace)
-    spec, stores = _stored_vectors(home, encoder)
+    home, patterns = Workspace.open(workspace), word_patterns(sentence)
+    known = spaces(home, encoder)
+    scores = _like_photo(home, known, like) if like else _like_sentence(known, sentence)
+    matches = " AND ".join(f"regexp_matches(words, $word{n})" for n in range(len(patterns)))
+    rows = query(
+        home,
+        _BEST.format(under=UNDER, matches=matches or "false"),
+        {"under": under_label(under), "own": under_label(like), "limit": min(limit, 2**31)}
+        | {f"word{n}": pattern for n, pattern in enumerate(patterns)},
+        nearness=scores,
+    )
+    if not (len(rows) or len(scores)):
+        raise UsageError(f"{home.root} has no image-text vectors to search.\n{_NO_VECTORS}")
+    if not len(rows) and not (like and not under):
+        raise UsageError(f"No photo in {under or 'the archive'} has a vector. Caption it first.")
+    return [
+        Hit(*found, words_in(patterns, written) if is_match else "")
+        for *found, is_match, written in (row.values() for row in rows.to_pylist())
+    ]
+
+
+def likeness(workspace: Workspace, sha256: str) -> pa.Table:
+    """Return `sha256` and `score`: each stored image's cosine with one. No model is loaded."""
+    for space in spaces(workspace):
+        for vector in space.get([sha256]).values():
+            best = _scores(space, vector).group_by("sha256").aggregate([("score", "max")])
+            return best.rename_columns({"score_max": "score"}).select(_SCORES.names)
+    return _SCORES.empty_table()
+
+
+def _like_sentence(known: list[Space], sentence: str) -> pa.Table:
+    if not (found := _loadable(known, reads_text=True)):
+        return _SCORES.empty_table()
     from ..encoders.texts import load_text_encoder
 
-    wanted = load_text_encoder(spec).embed([sentence])[0]
-    scores = [
-        pa.record_batch([hashes, vectors @ wanted], schema=_SCORES)
-        for store in stores
-        for hashes, vectors in store.scan()
+    return _scores(found[0], load_text_encoder(found[1]).embed([sentence])[0])
+
+
+def _like_photo(home: Workspace, known: list[Space], photo: str | Path) -> pa.Table:
+    """A photo that the archive has is not embedded again, nor needed on disk."""
+    path = under_label(photo)
+    if is_url(path) or not Path(photo).expanduser().is_file():
+        held = query(home, "SELECT sha256 FROM raw.images WHERE path = ?", [path])["sha256"]
+        for space in known:
+            for vector in space.get(held.to_pylist()).values():
+                return _scores(space, vector)
+    data = _read(path)
+    for space in known:
+        for vector in space.get([hashlib.sha256(data).hexdigest()]).values():
+            return _scores(space, vector)
+    if not (found := _loadable(known, reads_text=False)):
+        return _SCORES.empty_table()
+    from ..encoders.images import load_image_encoder
+
+    try:
+        picture = decode_image(data, Framing.of(found[1]).side, path)
+    except (NotAnImage, UnreadableImage) as error:
+        raise UsageError(f"{photo} cannot be read: {error}. Name a photo.") from None
+    return _scores(found[0], load_image_encoder(found[1]).embed([picture])[0])
+
+
+def _read(path: str) -> bytes:
+    try:
+        with Reader().open(unlabel(path)) as stream:
+            return stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {cause_of(error)}. Name a photo.") from None
+
+
+def _loadable(known: list[Space], reads_text: bool) -> tuple[Space, EncoderSpec] | None:
+    """Find the latest encoder that will do, as it is on this machine."""
+    for name in dict.fromkeys(space.encoder for space in known):
+        # One input is embedded before a GPU would have started.
+        spec = encoder_spec(name, "float32", "cpu")
+        if spec.family != "resnet" or not reads_text:
+            for space in known:
+                if (space.encoder, space.revision) == (name, spec.revision):
+                    return space, spec
+            raise CutlineError(
+                f"{name} has changed since it embedded the photos. Caption them again."
+            )
+    return None
+
+
+def _scores(space: Space, wanted: Vectors) -> pa.Table:
+    parts = [
+        pa.record_batch([hashes, normalise(vectors) @ wanted], schema=_SCORES)
+        for hashes, vectors in space.scan()
     ]
-    with connect(home) as connection:
-        connection.register("nearness", pa.Table.from_batches(scores, _SCORES))
-        found = connection.execute(_BEST, {"under": under_label(under), "limit": min(limit, 2**31)})
-        hits = [Hit(*row) for row in found.fetchall()]
-    if not hits:
-        raise UsageError(f"No photo in {under or 'the archive'} has a vector. Caption it first.")
-    return hits
-
-
-def _stored_vectors(home: Workspace, name: str | None) -> tuple[EncoderSpec, list[VectorStore]]:
-    """Find the archive's latest image-text encoder, and its vectors at any precision."""
-    runs = reversed(find_runs(home, "kind = 'archive'"))
-    used = [made for run in runs if (made := run.provenance["ingredients"].get("encoder"))]
-    names = list(dict.fromkeys(made["name"] for made in used))
-    if name and names and name not in names:
-        raise unknown_name("encoder", name, names)
-    for candidate in [name] if name and names else names:
-        # One sentence is embedded before a GPU would have started.
-        spec = encoder_spec(candidate, device="cpu")
-        if spec.family != "resnet":
-            recipes = {digest(made) for made in used if made["revision"] == spec.revision}
-            if not recipes:
-                raise CutlineError(
-                    f"{candidate} has changed since it embedded the photos. Caption them again."
-                )
-            return spec, [VectorStore(home.vectors / recipe) for recipe in sorted(recipes)]
-    raise UsageError(
-        f"{home.root} has no image-text vectors to search.\n"
-        "Run `cutline caption PATH` with the default captioner, which stores them."
-    )
+    return pa.Table.from_batches(parts, _SCORES)

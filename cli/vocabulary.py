@@ -1,0 +1,47 @@
+"""`cutline vocabulary`: build and list vocabularies."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import ConfigOption, SetOption, WorkspaceOption
+
+app = typer.Typer()
+
+
+@app.command()
+def build(
+    name: Annotated[str, typer.Argument(help="The vocabulary to make, or to replace.")],
+    file: Annotated[Path, typer.Argument(help="A list of terms, a table, or SKOS.")],
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of a table that has the terms.")
+    ] = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Make a vocabulary for --keywords. Only new terms are embedded.
+
+    Example: cutline vocabulary build subjects thesaurus.csv
+    """
+    from ..vocabularies.build import build_vocabulary
+
+    built = build_vocabulary(
+        name, file, column=column, config=config, overrides=overrides or (), workspace=workspace
+    )
+    print(f"{name} has {built.size:,} terms. Use it with: cutline caption PATH --keywords {name}")
+
+
+@app.command("list")
+def list_(workspace: WorkspaceOption = None) -> None:
+    """List the vocabularies, with their sizes.
+
+    Example: cutline vocabulary list
+    """
+    from ..vocabularies.shelf import list_vocabularies
+
+    known = list_vocabularies(workspace)
+    width = max(len(one.name) for one in known)
+    for one in known:
+        print(f"{one.name:<{width}}  {one.size:>7,} terms")
