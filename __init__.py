@@ -10,6 +10,7 @@ from . import aliases
 from .errors import CutlineError, UsageError
 
 if TYPE_CHECKING:
+    from .archive.duplicates import duplicates as duplicates
     from .archive.saved import list_archives as list_archives
     from .archive.saved import remove_archive as remove_archive
     from .archive.search import search as search
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from .pipeline.describe import describe as describe
     from .report.write import write_report as write_report
     from .storage.analyst import sql as sql
+    from .vocabularies.build import build_vocabulary as build_vocabulary
+    from .vocabularies.shelf import list_vocabularies as list_vocabularies
 
 __version__ = "0.1.0"
 
@@ -42,14 +45,17 @@ _MODULES = {
     "analyse": "flows.analyse",
     "benchmark": "flows.benchmark",
     "build_memory": "flows.memory",
+    "build_vocabulary": "vocabularies.build",
     "caption": "flows.caption",
     "compare": "benchmarking.compare",
     "describe": "pipeline.describe",
     "doctor": "health.doctor",
+    "duplicates": "archive.duplicates",
     "export": "exports.export",
     "import_ratings": "flows.ratings",
     "import_vectors": "flows.vectors",
     "list_archives": "archive.saved",
+    "list_vocabularies": "vocabularies.shelf",
     "remove_archive": "archive.saved",
     "run_archive": "flows.caption",
     "schedule": "flows.schedule",

@@ -19,8 +19,10 @@ from . import (
     evaluate,
     export,
     memory,
+    search,
     train,
     train_nic,
+    vocabulary,
     workspace,
 )
 
@@ -40,6 +42,10 @@ for _commands in (caption, describe, evaluate, analyse, export, workspace):
     app.add_typer(_commands.app)
 app.add_typer(archive.app, name="archive", help="Save archives and run them.", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", help="Build and list memories.", no_args_is_help=True)
+app.add_typer(search.app)
+app.add_typer(
+    vocabulary.app, name="vocabulary", help="Build and list vocabularies.", no_args_is_help=True
+)
 app.add_typer(_training, name="train", help="Train a captioner's model.", no_args_is_help=True)
 
 

@@ -1,6 +1,5 @@
-"""`cutline export` and `cutline search`."""
+"""`cutline export`."""
 
-from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -79,34 +78,3 @@ def export(
         notice("Text that Cutline did not write was kept. --overwrite replaces it.")
     if done.refused:
         raise typer.Exit(3)
-
-
-@app.command()
-def search(
-    text: Annotated[str, typer.Argument(help="What the photo shows.")],
-    limit: Annotated[int, typer.Option(metavar="N", help="How many photos to list.")] = 10,
-    under: UnderOption = None,
-    encoder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose vectors. Default: the latest run's.")
-    ] = None,
-    output: Annotated[
-        Literal["table", "csv", "json"], typer.Option("--format", help="How to print the photos.")
-    ] = "table",
-    workspace: WorkspaceOption = None,
-) -> None:
-    """Find photos by what they show.
-
-    Example: cutline search "a dog on a beach" --limit 5
-    """
-    from ..archive.search import Hit
-    from ..archive.search import search as find
-    from ..exports.tables import spreadsheet_safe
-
-    hits = find(text, limit, under=under, encoder=encoder, workspace=workspace)
-    names = [field.name for field in fields(Hit)]
-    if output == "table":
-        results.print_table(names[:-1], (astuple(hit)[:-1] for hit in hits))
-    elif output == "csv":
-        results.print_csv(names, (list(map(spreadsheet_safe, astuple(hit))) for hit in hits))
-    else:
-        results.print_json(names, map(astuple, hits))

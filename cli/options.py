@@ -36,6 +36,14 @@ MemoryOption = Annotated[
 ModelOption = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="A trained model, by name or path.")
 ]
+KeywordsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VOCABULARY", help="Add keywords from general, tgm, or one of your own."),
+]
+OcrOption = Annotated[
+    bool, typer.Option("--ocr", help="Read the text of photos that seem to hold print.")
+]
+OcrAllOption = Annotated[bool, typer.Option("--ocr-all", help="Read the text of every photo.")]
 StageOption = Annotated[
     list[str] | None, typer.Option("--stage", metavar="NAME", help="Run this stage too.")
 ]

@@ -7,6 +7,8 @@ CAPTIONERS, STAGES = "cutline.captioners", "cutline.stages"
 BUILT_IN_STAGES = {
     "embed": "cutline.pipeline.stages.embed:Embed",
     "caption": "cutline.pipeline.stages.caption:Captioning",
+    "keywords": "cutline.pipeline.stages.keywords:Keywords",
+    "text": "cutline.pipeline.stages.text:Text",
 }
 
 

@@ -39,6 +39,9 @@ def caption(
     stages: Sequence[str] = (),
     without: Sequence[str] = (),
     exclude: Names = None,
+    keywords: Names = None,
+    ocr: bool = False,
+    ocr_all: bool = False,
     retry_failed: bool = False,
     confirm_removals: bool = False,
     dry_run: bool = False,
@@ -49,6 +52,7 @@ def caption(
     The paths of each saved archive get a run of their own. The last run is returned.
     """
     choices = Choices(captioner, memory, model, config, overrides, stages, without, exclude)
+    choices = replace(choices, keywords=keywords, ocr=ocr, ocr_all=ocr_all)
     options = (retry_failed, confirm_removals, dry_run, limit)
     return [*caption_runs(paths, choices, workspace, *options)][-1]
 

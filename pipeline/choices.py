@@ -12,6 +12,7 @@ from ..configs.settings import Settings
 from ..errors import unknown_name
 from ..storage.workspace import Workspace
 from .planning import NEW_WORKSPACES
+from .stages.keywords import is_named, named_stages
 
 Names = str | Sequence[str] | None
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -30,6 +31,11 @@ class Choices:
     """Stages to leave out."""
     exclude: Names = None
     """Globs that replace `run.exclude`."""
+    keywords: Names = None
+    """Vocabularies to give keywords from."""
+    ocr: bool = False
+    ocr_all: bool = False
+    """Whether to read every picture's text, and not only those that seem to hold some."""
 
     def over(self, base: Settings) -> Settings:
         def layered(under: Settings) -> Settings:
@@ -39,9 +45,12 @@ class Choices:
         settings = layered(base)
         if settings.captioner != base.captioner:  # Another captioner has no use for its model.
             settings = layered(replace(base, model=()))
-        stages = list(dict.fromkeys([*settings.stages, *self.stages]))
+        if self.ocr_all:
+            settings = load_settings(Settings, None, {"text.all": True}, settings)
+        added = named_stages(self.keywords, self.ocr or self.ocr_all)
+        stages = list(dict.fromkeys([*settings.stages, *self.stages, *added]))
         for name in self.without:
-            kept = [stage for stage in stages if name not in (stage, stage.partition(":")[0])]
+            kept = [stage for stage in stages if not is_named(stage, name)]
             if kept == stages and name.partition(":")[0] not in installed(STAGES):
                 raise unknown_name("stage", name, stages)
             stages = kept

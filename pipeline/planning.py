@@ -11,10 +11,11 @@ from ..storage.tables import Table, built_in_tables, declared_views
 from ..storage.workspace import Workspace
 from .stage import Setup, Stage
 from .stages.caption import Captioning
+from .stages.keywords import default_keywords
 
 EVERY_ARCHIVE: tuple[str, ...] = ()
 """The stages that each run on an archive has, beside its caption."""
-NEW_WORKSPACES: tuple[str, ...] = ()
+NEW_WORKSPACES: tuple[str, ...] = ("keywords",)
 """The default of `Settings.stages`, but for workspaces that were made before they existed."""
 
 
@@ -23,7 +24,9 @@ def plan_stages(settings: Settings, home: Workspace, names: Iterable[str] = ()) 
     made: dict[str, Stage] = {}
     known, waiting = installed(STAGES), ["caption", *names]
     for name in waiting:
-        if name not in made:
+        if name == "keywords":
+            waiting += default_keywords(made["caption"])
+        elif name not in made:
             if (kind := name.partition(":")[0]) not in known:
                 raise unknown_name("stage", kind, known)
             made[name] = stage = known[kind].load()(Setup(name, settings, home, made))
