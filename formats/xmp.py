@@ -1,14 +1,24 @@
-"""Reads and sets `dc:description` in an XMP sidecar, and leaves its other fields as they are."""
+"""Reads and sets fields of an XMP packet, and leaves its other fields as they are."""
 
 import re
+from collections.abc import Iterable
 
 from lxml import etree
 
+_NAMESPACES = {
+    "cutline": "urn:cutline:xmp/1.0/",
+    "dc": "http://purl.org/dc/elements/1.1/",
+    "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
+    "lr": "http://ns.adobe.com/lightroom/1.0/",
+    "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "tiff": "http://ns.adobe.com/tiff/1.0/",
+}
+MAX_BYTES = 64 << 20
+DEFAULT = "x-default"
+DESCRIPTION, TIFF_DESCRIPTION = "dc:description", "tiff:ImageDescription"
+
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
-_DC = "http://purl.org/dc/elements/1.1/"
-_DESCRIPTION = f"{{{_DC}}}description"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
-_DEFAULT = "x-default"
 _BLANK = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="{_RDF[1:-1]}">
@@ -23,42 +33,130 @@ class NotXmp(ValueError):
     """The bytes are no XMP, so nothing can be added to them safely."""
 
 
+class Packet:
+    """Fields are named as `dc:subject`. Setting one to nothing removes it."""
+
+    def __init__(self, data: bytes = b"") -> None:
+        self._root = _parse(data)
+        graph = next(self._root.iter(f"{_RDF}RDF"), None)
+        if graph is None:
+            raise NotXmp("it is XML, but not XMP")
+        # These describe the photo itself, and not a structure within them.
+        self._subjects = graph.findall(f"{_RDF}Description") or [
+            etree.SubElement(graph, f"{_RDF}Description", {f"{_RDF}about": ""})
+        ]
+        self.changed = False
+
+    def __bytes__(self) -> bytes:
+        return etree.tostring(self._root.getroottree(), encoding="utf-8") + b"\n"
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(len(s) or set(s.attrib) - {f"{_RDF}about"} for s in self._subjects)
+
+    def languages(self, field: str) -> dict[str, str]:
+        """Return a field's text in each language, the default first."""
+        found: dict[str, str] = {}
+        for language, text in sorted(self._items(field), key=lambda item: item[0] != DEFAULT):
+            found.setdefault(language, text)
+        return found
+
+    def values(self, field: str) -> list[str]:
+        return [text for _, text in self._items(field)]
+
+    def set_languages(self, field: str, texts: dict[str, str]) -> None:
+        if texts != self.languages(field) and (element := self._renew(field, texts)) is not None:
+            choices = etree.SubElement(element, f"{_RDF}Alt")
+            for language, text in texts.items():
+                etree.SubElement(choices, f"{_RDF}li", {_LANGUAGE: language}).text = as_xml(text)
+
+    def set_bag(self, field: str, texts: list[str]) -> None:
+        if texts != self.values(field) and (element := self._renew(field, texts)) is not None:
+            bag = etree.SubElement(element, f"{_RDF}Bag")
+            for text in texts:
+                etree.SubElement(bag, f"{_RDF}li").text = as_xml(text)
+
+    def set_text(self, field: str, text: str) -> None:
+        if text != "".join(self.values(field)) and (own := self._renew(field, text)) is not None:
+            own.text = as_xml(text)
+
+    def _items(self, field: str) -> list[tuple[str, str]]:
+        """A field may be an attribute, a bare element or a list, in any of the subjects."""
+        tag, found = _tag(field), []
+        for subject in self._subjects:
+            found.append((DEFAULT, subject.get(tag, "")))
+            for element in subject.findall(tag):
+                items = list(element.iter(f"{_RDF}li")) or [element]
+                found += [(item.get(_LANGUAGE, DEFAULT), _text(item)) for item in items]
+        return [(language, text) for language, text in found if text.strip()]
+
+    def _renew(self, field: str, content: Iterable[str]) -> etree._Element | None:
+        tag, prefix = _tag(field), field.partition(":")[0]
+        self.changed = True
+        for subject in self._subjects:
+            if tag in subject.attrib:
+                del subject.attrib[tag]
+            for element in subject.findall(tag):
+                subject.remove(element)
+        if not content:
+            return None
+        element = etree.SubElement(self._subjects[0], tag, nsmap={prefix: _NAMESPACES[prefix]})
+        element.tail = "\n"
+        return element
+
+
+def as_xml(text: str) -> str:
+    """Drop the characters that XML cannot hold."""
+    return _NOT_XML.sub("", text)
+
+
+def is_translation(language: str) -> bool:
+    """Captions are in English, so a variant such as en-GB is the description itself."""
+    return language != DEFAULT and language.lower().partition("-")[0] != "en"
+
+
 def read_description(data: bytes) -> str:
     """Return the description in the default language, else in any, else ""."""
-    for subject in _subjects(_parse(data)):
-        texts = [subject.get(_DESCRIPTION)]
-        for field in subject.findall(_DESCRIPTION):
-            items = sorted(field.iter(f"{_RDF}li"), key=lambda li: li.get(_LANGUAGE) != _DEFAULT)
-            texts += [_text(item) for item in items or [field]]
-        if found := [text for text in texts if text and text.strip()]:
-            return found[0]
-    return ""
+    packet = Packet(data)
+    fields = (DESCRIPTION, TIFF_DESCRIPTION)
+    return next((text for field in fields for text in packet.languages(field).values()), "")
 
 
 def with_description(data: bytes, description: str) -> bytes:
     """Return a sidecar, new if `data` is empty, with this description. Translations stay."""
-    root = _parse(data)
-    subjects = _subjects(root)
-    translations = []
-    for subject in subjects:
-        if _DESCRIPTION in subject.attrib:
-            del subject.attrib[_DESCRIPTION]
-        for field in subject.findall(_DESCRIPTION):
-            items = field.iter(f"{_RDF}li")
-            translations += [li for li in items if li.get(_LANGUAGE, _DEFAULT) != _DEFAULT]
-            subject.remove(field)
-    field = etree.SubElement(subjects[0], _DESCRIPTION, nsmap={"dc": _DC})
-    languages = etree.SubElement(field, f"{_RDF}Alt")
-    default = etree.SubElement(languages, f"{_RDF}li", {_LANGUAGE: _DEFAULT})
-    default.text = _NOT_XML.sub("", description)
-    languages.extend(translations)
-    return etree.tostring(root.getroottree(), encoding="utf-8") + b"\n"
+    packet = Packet(data)
+    set_description(packet, description)
+    return bytes(packet)
+
+
+def set_description(packet: Packet, text: str) -> None:
+    """Keep every copy of the description in step."""
+    set_default(packet, DESCRIPTION, text)
+    if packet.values(TIFF_DESCRIPTION):
+        set_default(packet, TIFF_DESCRIPTION, text)
+
+
+def set_default(packet: Packet, field: str, text: str) -> None:
+    """English variants follow the default. A translation stays, unless it was the old default."""
+    old = packet.languages(field)
+    variants = {
+        language: earlier if is_translation(language) else text
+        for language, earlier in old.items()
+        if not (is_translation(language) and earlier == old.get(DEFAULT) != text)
+    }
+    packet.set_languages(field, {DEFAULT: text} | variants)
 
 
 def _parse(data: bytes) -> etree._Element:
-    parser = etree.XMLParser(resolve_entities=False, no_network=True)
+    if len(data) > MAX_BYTES:
+        raise NotXmp(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
+    # Programs pad a packet with NULs. In UTF-16 and UTF-32 its last character may end in some.
+    end = len(data.rstrip(b"\0"))
+    if b"\0" in data[:4]:
+        end += -end % (4 if b"\0\0" in data[:4] else 2)
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
     try:
-        root = etree.fromstring(data if data.strip() else _BLANK, parser)
+        root = etree.fromstring(data[:end] if data[:end].strip() else _BLANK, parser)
     except etree.XMLSyntaxError as error:
         raise NotXmp(f"it is not valid XML ({error.msg})") from None
     if root.getroottree().docinfo.internalDTD is not None:
@@ -66,14 +164,9 @@ def _parse(data: bytes) -> etree._Element:
     return root
 
 
-def _subjects(root: etree._Element) -> list[etree._Element]:
-    """The elements that describe the photo itself, and not a structure within them."""
-    graph = next(root.iter(f"{_RDF}RDF"), None)
-    if graph is None:
-        raise NotXmp("it is XML, but not XMP")
-    return graph.findall(f"{_RDF}Description") or [
-        etree.SubElement(graph, f"{_RDF}Description", {f"{_RDF}about": ""})
-    ]
+def _tag(field: str) -> str:
+    prefix, _, name = field.partition(":")
+    return f"{{{_NAMESPACES[prefix]}}}{name}"
 
 
 def _text(element: etree._Element) -> str:

@@ -1,0 +1,104 @@
+"""Small real photos, and the rows that a run would store for them, without running one."""
+
+import hashlib
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from cutline.archive.changes import Scope, changes_table
+from cutline.formats.embedded import picture_hash, read_embedded
+from cutline.formats.locations import label, read_bytes
+from cutline.people.sidecars import read_sidecars
+from cutline.storage.database import query
+from cutline.storage.runs import Run
+from cutline.storage.schema.captions import RESULTS
+from cutline.storage.schema.described import KEYWORD_LISTS, NEAR_COPIES
+from cutline.storage.schema.people import EMBEDDED
+from cutline.storage.schema.stages import RUN_STAGES
+from cutline.storage.workspace import Workspace
+
+
+def exiftool(*arguments):
+    command = ["exiftool", "-overwrite_original", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def tags(*files):
+    """Each file's tags as exiftool reads them, by group and name."""
+    return json.loads(exiftool("-json", "-G1", "-a", "-validate", "-all", *files))
+
+
+@dataclass
+class Collection:
+    home: Workspace
+    folder: Path
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def draw(self, name, seed=None, **options):
+        (path := self / name).parent.mkdir(parents=True, exist_ok=True)
+        random = np.random.default_rng(list(os.fsencode(seed or name)))
+        picture = Image.fromarray(random.integers(0, 255, (6, 8, 3), np.uint8))
+        picture.resize((64, 48)).save(path, **options)
+        return path
+
+    def run(self, captions, captioner="retrieval", keywords=None, embedded=True, **provenance):
+        """Store a run that gave these captions, and found the earlier photos that are gone.
+
+        Photos that do not exist yet are drawn. Confidence rises in the order given. A keyword is
+        written with its broader terms, as "animals/dogs".
+        """
+        run = Run("archive", captioner, os.urandom(8).hex(), "scope", [], {}, {})
+        run.provenance.update({"ingredients": {}} | provenance)
+        gone = [p for p in self.photos() if "!" not in p and not Path(p).exists()]
+        seen, results, inside, terms = [(p, "deleted", "", None, None) for p in gone], [], [], []
+        for place, (name, caption) in enumerate(captions.items(), 1):
+            if "!" not in name and not (self / name).exists():
+                self.draw(name)
+            data = read_bytes(
+                path := f"{self.folder}/{name}" if "!" in name else label(self / name)
+            )
+            row = {"sha256": hashlib.sha256(data).hexdigest(), "run_id": run.run_id}
+            seen.append((path, "image", "1", row["sha256"], None))
+            others = [{"text": f"another view of {name}", "score": 0.1}]
+            result = {"caption": caption, "confidence": place / 100, "alternatives": others}
+            results += [row | result | {"recipe": run.recipe}] if caption else []
+            found = {"picture": picture_hash(data), **vars(read_embedded(data))}
+            inside += [row | found | {"recipe": "embedded"}] if embedded else []
+            lineages = [term.split("/") for term in (keywords or {}).get(name, ())]
+            given = [{"term": last, "score": 1.0, "broader": rest} for *rest, last in lineages]
+            terms.append(row | {"recipe": f"{run.recipe}k", "terms": given})
+        Scope("scope", archive=True).record(self.home, run.run_id, changes_table(seen))
+        RESULTS.append(self.home, results, run.recipe)
+        EMBEDDED.append(self.home, inside, "embedded")
+        if keywords is not None:
+            stage = {"run_id": run.run_id, "stage": "keywords:own", "recipe": f"{run.recipe}k"}
+            RUN_STAGES.append(self.home, [stage])
+            KEYWORD_LISTS.append(self.home, terms, stage["recipe"])
+        run.ended("completed").save(self.home)
+        read_sidecars(self.home)
+        return run.run_id
+
+    def group(self, *names):
+        """Make these near duplicates of each other."""
+        hashes = [self.sha256(name) for name in names]
+        NEAR_COPIES.append(self.home, [{"sha256": one, "twin": min(hashes)} for one in hashes])
+
+    def sha256(self, name):
+        return hashlib.sha256((self / name).read_bytes()).hexdigest()
+
+    def photos(self):
+        if not self.home.marker.exists():
+            return []
+        return query(self.home, "SELECT path FROM raw.images")["path"].to_pylist()
+
+    def shown(self, columns="caption, source, status"):
+        """The view `photos`, by name within the folder."""
+        rows = query(self.home, f"SELECT path, {columns} FROM photos ORDER BY path").to_pylist()
+        return {r.pop("path").removeprefix(f"{self.folder}/"): tuple(r.values()) for r in rows}
