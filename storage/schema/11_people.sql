@@ -51,7 +51,7 @@ CREATE OR REPLACE MACRO raw.stem(path) AS regexp_replace(raw.folded(path), '\.[^
 CREATE OR REPLACE VIEW raw.returned AS
 WITH own AS (
     SELECT path, sha256, caption FROM raw.sidecars
-    WHERE kind IN ('xmp', 'embedded') AND caption IN (
+    WHERE kind = 'xmp' AND caption IN (
         SELECT unnest(descriptions) FROM raw.sidecar_readings
         UNION ALL SELECT unnest(descriptions) FROM raw.embedded
     )

@@ -23,12 +23,29 @@ JOIN main.runs r ON r.run_id = s.run_id
 WHERE s.stage = 'caption'
 QUALIFY row_number() OVER (PARTITION BY s.path ORDER BY s.precedence DESC, c.shard) = 1;
 
+-- Each photo as it would be without review: a person's text, else the machine's.
+CREATE OR REPLACE VIEW raw.undecided AS
+SELECT w.path, w.sha256, coalesce(w.catalogue, w.sidecar, w.embedded, m.caption) AS caption,
+    CASE WHEN w.catalogue IS NOT NULL THEN 'catalogue' WHEN w.sidecar IS NOT NULL THEN 'sidecar'
+        WHEN w.embedded IS NOT NULL THEN 'embedded' WHEN m.caption IS NOT NULL THEN 'machine'
+    END AS source,
+    m.caption AS machine_caption, m.captioner, m.model, m.confidence,
+    w.keywords AS people_keywords, d.keywords AS machine_keywords, d.text, d.width, d.height,
+    d.taken_at, w.archive, m.memory, m.recipe, m.run_id
+FROM raw.written w LEFT JOIN raw.machine_captions m USING (path)
+LEFT JOIN raw.described d USING (path);
+
 -- The one answer to "what is this photo's caption".
 CREATE OR REPLACE VIEW photos AS
-SELECT i.path, i.sha256, m.caption,
-    CASE WHEN m.caption IS NOT NULL THEN 'machine' END AS source, 'unreviewed' AS status,
-    m.caption AS machine_caption, m.captioner, m.model, m.confidence,
-    NULL::VARCHAR[] AS keywords, NULL::VARCHAR AS text,
-    NULL::INTEGER AS width, NULL::INTEGER AS height, NULL::TIMESTAMP AS taken_at,
-    i.archive, m.memory, m.recipe, m.run_id
-FROM raw.images i LEFT JOIN raw.machine_captions m USING (path);
+SELECT path, sha256,
+    CASE WHEN d.action IS NULL THEN u.caption WHEN d.action <> 'reject' THEN d.caption END AS caption,
+    CASE WHEN d.action IS NULL THEN source ELSE 'review' END AS source,
+    CASE d.action WHEN 'approve' THEN 'approved' WHEN 'edit' THEN 'edited'
+        WHEN 'reject' THEN 'rejected' ELSE 'unreviewed'
+    END AS status,
+    machine_caption, captioner, model, confidence,
+    CASE WHEN len(people_keywords) = 0 AND added IS NULL AND removed IS NULL THEN machine_keywords
+        ELSE raw.distinct_terms(list_concat(people_keywords, added, machine_keywords), removed)
+    END AS keywords,
+    text, width, height, taken_at, archive, memory, recipe, run_id, d.entry AS decision
+FROM raw.undecided u LEFT JOIN raw.decided d USING (sha256);

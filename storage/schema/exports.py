@@ -8,7 +8,9 @@ SIDECARS = Table(
     "sidecars",
     pa.schema(
         [
-            ("kind", pa.string()),  # txt or xmp
+            # txt, xmp or catalogue; or `overwritten`, for a person's text that a sidecar
+            # was told to hide; or `copy`, for the path and hash of a file from `export embedded`.
+            ("kind", pa.string()),
             ("path", pa.string()),  # The photo's.
             ("sha256", pa.string()),
             ("caption", pa.string()),

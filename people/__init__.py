@@ -1,0 +1,1 @@
+"""What people wrote and decided, which counts before anything that a model makes."""
