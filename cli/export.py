@@ -14,19 +14,23 @@ app = typer.Typer()
 UnderOption = Annotated[
     str | None, typer.Option(metavar="PATH", help="Only photos in this folder, zip, tar or URL.")
 ]
+StatusOption = Annotated[
+    Literal["approved", "edited", "unreviewed"] | None,
+    typer.Option(help="Only captions that review left so. approved takes edited ones too."),
+]
 
 
 @app.command()
 def export(
     kind: Annotated[
-        Literal["coco", "csv", "jsonl", "parquet", "txt", "xmp"],
-        typer.Argument(help="txt and xmp write a sidecar for each photo; the rest, one file."),
+        Literal["coco", "csv", "embedded", "jsonl", "parquet", "txt", "xmp"],
+        typer.Argument(help="txt and xmp write sidecars, embedded copies; the rest, one file."),
     ],
     output: Annotated[
         Path | None,
         typer.Option(
             metavar="PATH",
-            help="A file, or a folder for sidecars. Default: stdout, or beside each photo.",
+            help="A file, or a folder. Default: stdout, or beside each photo.",
         ),
     ] = None,
     captioner: Annotated[
@@ -39,18 +43,19 @@ def export(
     min_confidence: Annotated[
         float | None, typer.Option(metavar="X", help="Only captions at least this confident.")
     ] = None,
+    status: StatusOption = None,
     naming: Annotated[
         Literal["stem", "full"], typer.Option(help="stem is photo.xmp; full is photo.jpg.xmp.")
     ] = "stem",
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace sidecar text that Cutline did not write.")
+        bool, typer.Option("--overwrite", help="Replace text that Cutline did not write.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")
     ] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Write captions to a file, or to a sidecar beside each photo.
+    """Write captions to a file, to a sidecar beside each photo, or into copies of the photos.
 
     Example: cutline export xmp --under ~/Pictures/2024 --naming full
     """
@@ -63,6 +68,7 @@ def export(
         run=run,
         under=under,
         min_confidence=min_confidence,
+        status=status,
         naming=naming,
         overwrite=overwrite,
         dry_run=dry_run,
@@ -72,8 +78,11 @@ def export(
     if notes := notes + [("refused", *note) for note in done.refused.items()]:
         results.print_table(("outcome", "photo", "text or reason"), iter(notes))
     counts = {"unchanged": done.unchanged, "kept": len(done.kept), "refused": len(done.refused)}
+    counts["rejected to take back" if dry_run else "rejected and taken back"] = done.withdrawn
     rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
     notice(f"{done.written:,} {'to write' if dry_run else 'written'}{rest}.")
+    if done.replaced:
+        notice(f"{output} {'would be' if dry_run else 'was'} replaced.")
     if done.kept:
         notice("Text that Cutline did not write was kept. --overwrite replaces it.")
     if done.refused:

@@ -8,9 +8,45 @@ from duckdb import DuckDBPyConnection as Connection
 from ..archive.under import UNDER, under_label
 from ..errors import UsageError, unknown_name
 
-__all__ = ["UNDER", "Selection", "under_label"]
+__all__ = ["COLUMNS", "STATUSES", "UNDER", "Selection", "under_label"]
 
-_COLUMNS = "path, sha256, caption, confidence, captioner, memory, model, recipe, run_id"
+COLUMNS = (
+    "path, sha256, caption, confidence, captioner, memory, model, recipe, run_id, "
+    "source, status, keywords, text, decision"
+)
+STATUSES = {
+    "approved": ("approved", "edited"),
+    "edited": ("edited",),
+    "unreviewed": ("unreviewed",),
+}
+
+_MAKER = ("confidence", "captioner", "memory", "model", "recipe", "run_id")
+_MADE = f"SELECT path, sha256, {{}} AS caption, {', '.join(_MAKER)}"
+_OTHERS = f"""UNION ALL {_MADE.format("caption")} FROM captions c WHERE EXISTS (
+    FROM known p WHERE p.path = c.path AND archive IS NULL AND p.captioner <> c.captioner
+        AND source = 'machine'
+)"""
+# `spoken` says that a person's word takes the place of the machine's.
+_WEIGHED = f"""CREATE TEMPORARY TABLE weighed AS
+WITH made AS (
+    FROM ({{made}}) WHERE {UNDER} AND ($captioner IS NULL OR captioner = $captioner)
+        AND ($run IS NULL OR run_id = $run)
+),
+judged AS (
+    SELECT m.*, p.caption AS said, p.source, p.status, p.keywords, p.text, p.decision,
+        coalesce(p.source <> 'machine' AND ({{heeded}}), false) AS spoken,
+        $min_confidence IS NULL OR coalesce(m.confidence >= $min_confidence, false) AS is_sure
+    FROM made m LEFT JOIN known p USING (path, sha256) LEFT JOIN raw.decided d USING (sha256)
+)
+SELECT path, sha256, if(spoken, said, caption) AS caption,
+    {", ".join(f"if(NOT spoken OR said = caption, {n}, NULL) AS {n}" for n in _MAKER)},
+    if(spoken, source, 'machine') AS source, if(spoken, status, 'unreviewed') AS status,
+    coalesce(keywords, []) AS keywords, text, if(spoken, decision, NULL) AS decision,
+    spoken OR is_sure AS is_wanted, if(is_sure, caption, NULL) AS machine_caption,
+    concat_ws(', ', captioner, model) AS maker
+FROM judged"""
+# A table of one run is for comparing that run, so review counts only where it judged those words.
+_SAME_WORDS = "m.caption = d.caption OR (p.status = 'rejected' AND m.caption = p.machine_caption)"
 
 
 @dataclass(frozen=True)
@@ -20,35 +56,41 @@ class Selection:
     """One run's captions, even a benchmark's, in place of the archive's current ones."""
     under: str = ""
     min_confidence: float | None = None
+    status: str | None = None
 
-    def choose(self, connection: Connection, one_each: bool) -> int:
-        """Fill the temporary table `chosen`, and count it.
+    def choose(self, connection: Connection, one_each: bool, per_photo: bool = False) -> int:
+        """Fill the temporary table `chosen`, and count it. `weighed` also has what was left out.
 
-        Without `one_each`, a photo outside any saved archive has a row for each captioner.
+        Without `one_each`, an unreviewed photo outside any saved archive has a row for each
+        captioner. `per_photo` is for exports that write a file for each photo.
         """
-        view = source = "run_captions" if self.run else "captions"
+        view = "run_captions" if self.run else "captions"
+        made = f"{_MADE.format('caption')} FROM {view}"
         if not (self.run or self.captioner):
-            source = f"(SELECT {_COLUMNS} FROM photos WHERE caption IS NOT NULL"
-            others = f"""UNION ALL SELECT {_COLUMNS} FROM captions c WHERE EXISTS (
-                FROM photos p
-                WHERE p.path = c.path AND archive IS NULL AND p.captioner <> c.captioner
-            )"""
-            source += ")" if one_each else f" {others})"
+            made = f"{_MADE.format('machine_caption')} FROM known {'' if one_each else _OTHERS}"
+        heeded = _SAME_WORDS if self.run and not per_photo else "true"
+        parameters = {name: value for name, value in vars(self).items() if name != "status"}
         connection.execute(
-            f"""CREATE TEMPORARY TABLE chosen AS SELECT {_COLUMNS} FROM {source}
-            WHERE {UNDER} AND ($captioner IS NULL OR captioner = $captioner)
-                AND ($run IS NULL OR run_id = $run)
-                AND ($min_confidence IS NULL OR confidence >= $min_confidence)""",
-            vars(self),
+            f"CREATE TEMPORARY TABLE known AS FROM photos WHERE {UNDER}", {"under": self.under}
         )
-        count: int = connection.execute("SELECT count(*) FROM chosen").fetchall()[0][0]
-        if not count:
+        connection.execute(_WEIGHED.format(made=made, heeded=heeded), parameters)
+        connection.execute(
+            "CREATE TEMPORARY TABLE chosen AS FROM weighed "
+            "WHERE caption IS NOT NULL AND is_wanted AND ($1 IS NULL OR status IN $1::VARCHAR[])",
+            [self.status and STATUSES[self.status]],
+        )
+        count, rejected = connection.execute(
+            "SELECT (SELECT count(*) FROM chosen), count(*) FROM weighed WHERE status = 'rejected'"
+        ).fetchall()[0]
+        # With everything rejected, an export that is left empty replaces the one that had them.
+        if not (count or rejected):
             raise self._nothing(connection, view)
-        return count
+        return int(count)
 
     def root(self, connection: Connection) -> str:
         """The folder that names are relative to: `under`, else the deepest that holds them all."""
-        first, last = connection.execute("SELECT min(path), max(path) FROM chosen").fetchall()[0]
+        # Review and filters must not move it, or the next export would land somewhere else.
+        first, last = connection.execute("SELECT min(path), max(path) FROM weighed").fetchall()[0]
         if self.under:
             return str(first[: first.index("/", len(self.under)) + 1])
         pairs = zip(first.split("/")[:-1], last.split("/")[:-1], strict=False)

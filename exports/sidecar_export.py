@@ -1,159 +1,184 @@
-"""Sidecar export: name each photo's sidecar -> read it -> note what will be written -> write."""
+"""Sidecar export: find each photo's sidecars -> read them -> note what will be written -> write."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Literal
 
 from duckdb import DuckDBPyConnection as Connection
 
-from ..formats.locations import cause_of, label, local_path, unlabel
-from ..formats.text import clean_text
+from ..formats.authorship import written_in
+from ..formats.embedded import read_embedded_file
+from ..formats.locations import local_path, unlabel
+from ..formats.xmp import Packet
 from ..progress import progress
 from ..storage.schema.exports import SIDECARS
-from ..storage.workspace import Workspace
-from .sidecars import Refused, Sidecar, SidecarNames
+from .fields import state_caption, state_keywords, take_back_caption
+from .per_photo import BATCH, Exported, Item, Outcome, SidecarJob, items, tally
+from .places import Refused, sweep
+from .sidecars import Sidecar, SidecarNames
 
-_BATCH = 1024
+__all__ = ["Exported", "SidecarJob", "write_sidecars"]
+
 _THREADS = 16  # The time goes on waiting for the drive.
 
-# `ours` lists what earlier exports wrote for this path, or for this image wherever it then lay.
-_PHOTOS = """
-WITH earlier AS (FROM raw.sidecars WHERE kind = $kind),
-by_path AS (SELECT path, list(caption) AS texts FROM earlier GROUP BY path),
-by_image AS (SELECT sha256, list(DISTINCT caption) AS texts FROM earlier GROUP BY sha256)
-SELECT path, sha256, caption, list_concat(by_path.texts, by_image.texts, []) AS ours
-FROM chosen LEFT JOIN by_path USING (path) LEFT JOIN by_image USING (sha256)
-ORDER BY regexp_replace(path, '[^/]*$', ''), path
-"""
+
+@dataclass(frozen=True)
+class _Place:
+    item: Item
+    folder: Path
+    names: SidecarNames
+
+    def existing(self) -> dict[Path, bool]:
+        found = self.names.existing(_name(self.item))
+        return {self.folder / name: is_shared for name, is_shared in found.items()}
+
+    def new(self) -> Path:
+        return self.folder / self.names.name(_name(self.item))
 
 
 @dataclass(frozen=True)
-class Exported:
-    """What an export did. Only sidecars can be unchanged, kept or refused."""
-
-    written: int
-    unchanged: int = 0
-    kept: dict[str, str] = field(default_factory=dict)
-    """By photo, the text in its sidecar that Cutline did not write, and left."""
-    refused: dict[str, str] = field(default_factory=dict)
-    """By photo, the reason that it got no sidecar."""
-
-
-@dataclass(frozen=True)
-class SidecarJob:
-    workspace: Workspace
-    kind: str
-    naming: str
-    root: str
-    output: Path | None
-    """A folder that stands in for `root`; None to write beside the photos."""
-    overwrite: bool
-    dry_run: bool
-
-
-@dataclass(frozen=True)
-class _Photo:
-    path: str
-    sha256: str
-    caption: str
-    ours: list[str]
-    target: Path | None = None
-    sidecar: Sidecar | None = None
-    verdict: Literal["write", "unchanged", "kept", "refused"] = "write"
-    detail: str = ""
-
-    def refused(self, error: Exception) -> "_Photo":
-        reason = (
-            f"Its sidecar cannot be written: {cause_of(error)}."
-            if isinstance(error, OSError)
-            else error
-        )
-        return replace(self, verdict="refused", detail=label(str(reason)))
+class _Plan:
+    outcome: Outcome
+    writes: Sequence[Callable[[], None]] = ()
+    notes: Sequence[dict[str, str]] = ()
 
 
 def write_sidecars(job: SidecarJob, connection: Connection, count: int) -> Exported:
     """Write a sidecar for each of the `count` rows of the table `chosen`."""
-    batches = connection.sql(_PHOTOS, params={"kind": job.kind}).to_arrow_reader(_BATCH)
-    photos = _placed(job, (_Photo(**row) for batch in batches for row in batch.to_pylist()))
-    unchanged = 0
-    notes: dict[str, dict[str, str]] = {"kept": {}, "refused": {}}
-    with ThreadPoolExecutor(_THREADS) as pool, progress("Sidecars", count) as advance:
-        while batch := list(islice(photos, _BATCH)):
-            batch = list(pool.map(lambda photo: _judged(job, photo), batch))
+    places = _placed(job, items(job, connection))
+
+    def outcomes(pool: ThreadPoolExecutor, advance: Callable[[int], None]) -> Iterator[Outcome]:
+        while batch := list(islice(places, BATCH)):
+            plans = list(pool.map(partial(_planned, job), batch))
             if not job.dry_run:
-                _note(job, [photo for photo in batch if photo.verdict == "write"])
-                batch = list(pool.map(_written, batch))
-            for photo in batch:
-                unchanged += photo.verdict == "unchanged"
-                if photo.verdict in notes:
-                    notes[photo.verdict][photo.path] = photo.detail
+                # The texts are recorded first, so that an interruption disowns none of them.
+                SIDECARS.append(job.workspace, [note for plan in plans for note in plan.notes])
+            yield from (p.outcome for p in plans) if job.dry_run else pool.map(_carried_out, plans)
             advance(len(batch))
-    return Exported(count - unchanged - sum(map(len, notes.values())), unchanged, **notes)
+
+    with ThreadPoolExecutor(_THREADS) as pool, progress("Sidecars", count) as advance:
+        return tally(outcomes(pool, advance))
 
 
-def _placed(job: SidecarJob, photos: Iterable[_Photo]) -> Iterator[_Photo]:
-    """Give each photo its sidecar's path. One listing of a folder serves all of its photos."""
+def _name(item: Item) -> str:
+    return unlabel(item.path.rpartition("/")[2])
+
+
+def _placed(job: SidecarJob, photos: Iterable[Item]) -> Iterator[_Place | Outcome]:
+    """One listing of a folder serves all of its photos."""
     for _, group in groupby(photos, lambda photo: photo.path.rpartition("/")[0]):
-        members = {unlabel(photo.path.rpartition("/")[2]): photo for photo in group}
+        members = {_name(photo): photo for photo in group}
         try:
-            folder = _folder(job, next(iter(members.values())).path)
+            folder = job.folder(next(iter(members.values())).path)
             present = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
         except (Refused, OSError) as error:
-            yield from (photo.refused(error) for photo in members.values())
+            yield from (Outcome.of_error(photo.path, error) for photo in members.values())
             continue
+        if not job.dry_run:
+            sweep(folder, present)
         names = SidecarNames(f".{job.kind}", job.naming, members, present)
         for name, photo in members.items():
-            try:
-                if job.output is None and name not in present:
-                    raise Refused(
-                        "It is no longer there. Mount its drive, or run `cutline caption`."
-                    )
-                yield replace(photo, target=folder / names.name(name))
-            except Refused as error:
-                yield photo.refused(error)
+            if job.output is None and name not in present:
+                gone = "It is no longer there. Mount its drive, or run `cutline caption`."
+                yield Outcome(photo.path, "refused", gone)
+            else:
+                yield _Place(photo, folder, names)
 
 
-def _folder(job: SidecarJob, path: str) -> Path:
-    if job.output is None:
-        if (local := local_path(path)) is None:
-            raise Refused("It is in a zip, a tar or a bucket. Name a folder with --output.")
-        return local.parent
-    parts = unlabel(path.removeprefix(job.root)).split("/")
-    if any(".." in part.split("\\") for part in parts):
-        raise Refused(f"Its name leads out of {job.output}. Unpack it, and caption it there.")
-    return job.output.joinpath(*parts[:-1])
-
-
-def _judged(job: SidecarJob, photo: _Photo) -> _Photo:
-    if photo.target is None:
-        return photo
+def _planned(job: SidecarJob, place: _Place | Outcome) -> _Plan:
+    if isinstance(place, Outcome):
+        return _Plan(place)
     try:
-        sidecar = Sidecar.read(photo.target)
+        if place.item.caption is None:
+            return _withdrawal(job, place)
+        return (_xmp_plan if job.kind == "xmp" else _txt_plan)(job, place, place.item.caption)
     except (Refused, OSError) as error:
-        return photo.refused(error)
-    if sidecar.text == clean_text(photo.caption):
-        return replace(photo, verdict="unchanged")
-    if sidecar.text and sidecar.text not in photo.ours and not job.overwrite:
-        return replace(photo, verdict="kept", detail=sidecar.text[:200])
-    return replace(photo, sidecar=sidecar)
+        return _Plan(Outcome.of_error(place.item.path, error))
 
 
-def _note(job: SidecarJob, photos: Iterable[_Photo]) -> None:
-    """Record the texts before they are written, so that an interruption disowns none of them."""
-    rows = [
-        {"kind": job.kind, "path": p.path, "sha256": p.sha256, "caption": clean_text(p.caption)}
-        for p in photos
-    ]
-    SIDECARS.append(job.workspace, rows)
+def _txt_plan(job: SidecarJob, place: _Place, caption: str) -> _Plan:
+    item, sidecar = place.item, Sidecar.read(place.new())
+    if sidecar.text == caption:
+        return _Plan(Outcome(item.path, "unchanged"))
+    if sidecar.text and sidecar.text not in item.ours and not job.overwrite:
+        return _Plan(Outcome(item.path, "kept", sidecar.text[:200]))
+    writes = [partial(sidecar.write, caption)]
+    return _Plan(Outcome(item.path, "written"), writes, [item.note("txt", caption)])
 
 
-def _written(photo: _Photo) -> _Photo:
+def _xmp_plan(job: SidecarJob, place: _Place, caption: str) -> _Plan:
+    """A sidecar that is there is used, whatever its naming. One that is shared is only read."""
+    item, existing = place.item, place.existing()
+    own = [Sidecar.read(path) for path, is_shared in existing.items() if not is_shared]
+    texts = [item.theirs(written_in(Packet(sidecar.data))) for sidecar in own]
+    behind = _texts_behind(item, existing)
+    hidden = [text for text in behind if text not in ("", caption)]
+    if item.source in ("sidecar", "embedded"):
+        kept = next(filter(None, texts), caption)
+    else:
+        kept = next((text for text in (*texts, *hidden) if text not in ("", caption)), "")
+        kept = "" if job.overwrite else kept
+    if not (own or kept):
+        own, texts = [Sidecar.read(place.new())], [""]
+    writes = []
+    for sidecar, theirs in zip(own, texts, strict=True):
+        packet = Packet(sidecar.data)
+        if theirs and (kept or (theirs == caption and not job.overwrite)):
+            take_back_caption(packet, item.ours)
+        elif not kept or _shows_ours(sidecar, item):
+            # Where our text would hide a person's, theirs takes its place.
+            state_caption(packet, kept or caption, None if kept else item.credit, item.ours)
+        state_keywords(packet, item.keywords, item.lineages)
+        if packet.changed:
+            writes.append(partial(sidecar.replace, bytes(packet)))
+    if kept:
+        return _Plan(Outcome(item.path, "kept", kept[:200]), writes)
+    notes = [item.note("overwritten", text) for text in hidden]
+    if writes and not (item.is_quoted or caption in (*texts, *behind)):
+        notes.append(item.note("xmp", caption))
+    return _Plan(Outcome(item.path, "written" if writes else "unchanged"), writes, notes)
+
+
+def _shows_ours(sidecar: Sidecar, item: Item) -> bool:
+    return take_back_caption(Packet(sidecar.data), item.ours)
+
+
+def _texts_behind(item: Item, existing: dict[Path, bool]) -> list[str]:
+    """What people wrote that a sidecar of ours would hide, as the files stand now."""
+    found = []
+    for path in (path for path, is_shared in existing.items() if is_shared):
+        with suppress(Refused):
+            found.append(written_in(Packet(Sidecar.read(path).data)))
+    if photo := local_path(item.path):
+        with suppress(OSError):
+            found.append(read_embedded_file(photo))
+    return [text for text in map(item.theirs, found) if text not in item.overwritten]
+
+
+def _withdrawal(job: SidecarJob, place: _Place) -> _Plan:
+    item, writes, was_there = place.item, [], False
+    for sidecar in map(Sidecar.read, place.existing()):
+        if job.kind == "xmp":
+            packet = Packet(sidecar.data)
+            was_there |= take_back_caption(packet, item.ours)
+            if not place.existing()[sidecar.path]:
+                state_keywords(packet, item.keywords, item.lineages, add=False)
+            if packet.changed:
+                writes.append(partial(sidecar.replace, b"" if packet.is_empty else bytes(packet)))
+        elif sidecar.text in item.ours:
+            was_there = True
+            writes.append(partial(sidecar.replace, b""))
+    return _Plan(Outcome(item.path, "withdrawn" if was_there else "passed"), writes)
+
+
+def _carried_out(plan: _Plan) -> Outcome:
     try:
-        if photo.sidecar:
-            photo.sidecar.write(clean_text(photo.caption))
+        for write in plan.writes:
+            write()
     except (Refused, OSError) as error:
-        return photo.refused(error)
-    return photo
+        return Outcome.of_error(plan.outcome.path, error)
+    return plan.outcome

@@ -61,7 +61,9 @@ def test_every_table_format_holds_the_same_rows(cli, sql, captioned, tmp_path):
     for kind in ("csv", "parquet"):
         assert cli("export", kind, "--output", tmp_path / kind).err == "3 written.\n"
     rows = [json.loads(line) for line in cli("export", "jsonl").out.splitlines()]
-    assert rows == sql("FROM captions ORDER BY path, captioner")
+    added = "source: 'machine', status: 'unreviewed', keywords: [], text: NULL, decision: NULL"
+    released = sql(f"SELECT *, {added} FROM captions ORDER BY path, captioner")
+    assert [list(row.items()) for row in rows] == [list(row.items()) for row in released]
     assert pq.read_table(tmp_path / "parquet").to_pylist() == rows
     with (tmp_path / "csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.DictReader(file)) == [{k: str(v or "") for k, v in r.items()} for r in rows]
