@@ -1,0 +1,186 @@
+"""`cutline review`, `cutline decide` and `cutline catalogue`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import UsageError
+from ..progress import notice
+from . import results
+from .export import StatusOption, UnderOption
+from .options import WorkspaceOption
+
+app, catalogue = typer.Typer(), typer.Typer()
+
+AuthorOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Who decides. Default: $CUTLINE_AUTHOR, else your login."),
+]
+PhotoColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column that names each row's photo.")
+]
+CatalogueArgument = Annotated[
+    Path, typer.Argument(help="A CSV, TSV, XLSX, ODS, JSON, JSON Lines or Parquet file.")
+]
+
+
+@app.command()
+def review(
+    port: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=65535, help="Default: 8642, or any if that is taken."),
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+    author: AuthorOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Approve, correct or reject captions in a local web app.
+
+    Example: cutline review --port 8000 --no-browser
+    """
+    from ..review.server import serve_review
+
+    serve_review(port, browser=browser, author=author, workspace=workspace)
+
+
+@app.command()
+def decide(
+    photos: Annotated[list[str] | None, typer.Argument(help="Captioned photos.")] = None,
+    caption: Annotated[str | None, typer.Option(metavar="TEXT", help="The right caption.")] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="The caption is right.")] = False,
+    reject: Annotated[bool, typer.Option("--reject", help="Export no caption.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take the last decision back.")] = False,
+    add_keyword: Annotated[
+        list[str] | None, typer.Option(metavar="TERM", help="Add a keyword.")
+    ] = None,
+    remove_keyword: Annotated[
+        list[str] | None, typer.Option(metavar="TERM", help="Remove a keyword.")
+    ] = None,
+    duplicates: Annotated[
+        bool, typer.Option("--duplicates", help="Decide the same for its near duplicates.")
+    ] = False,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Read the decisions from a table instead.")
+    ] = None,
+    under: UnderOption = None,
+    photo_column: PhotoColumnOption = None,
+    author: AuthorOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Approve, correct or reject a photo's caption, or import a table of such decisions.
+
+    Example: cutline decide mine.jpg --caption "A mine headframe." --add-keyword headframes
+    """
+    from ..people.decide import decide as record
+    from ..people.sheets import import_decisions
+
+    if table is None:
+        made = record(
+            photos or (),
+            caption=caption,
+            approve=approve,
+            reject=reject,
+            undo=undo,
+            add_keywords=add_keyword or (),
+            remove_keywords=remove_keyword or (),
+            duplicates=duplicates,
+            author=author,
+            workspace=workspace,
+        )
+        notice(f"{len(made):,} recorded.")
+        return
+    if any((photos, caption, approve, reject, undo, add_keyword, remove_keyword, duplicates)):
+        raise UsageError("--table holds the photos and the decisions. Give no others beside it.")
+    done = import_decisions(
+        table, under=under, photo_column=photo_column, author=author, workspace=workspace
+    )
+    _print_lone(done.lone_rows, [])
+    lone = f", {len(done.lone_rows):,} rows without a photo" if done.lone_rows else ""
+    notice(f"{len(done.recorded):,} recorded, {done.unchanged:,} unchanged{lone}.")
+    if done.lone_rows:
+        raise typer.Exit(3)
+
+
+@catalogue.command("import")
+def import_(
+    file: CatalogueArgument,
+    under: UnderOption = None,
+    photo_column: PhotoColumnOption = None,
+    description_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that describes each photo.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Join a catalogue to the photos, and list the rows and photos that have no partner.
+
+    Example: cutline catalogue import catalogue.xlsx --under /mnt/archive/postcards
+    """
+    from ..people.catalogue import import_catalogue
+
+    done = import_catalogue(
+        file,
+        under=under,
+        photo_column=photo_column,
+        description_column=description_column,
+        workspace=workspace,
+    )
+    _print_lone(done.lone_rows, done.lone_photos)
+    notice(
+        f"{done.photos:,} photos joined, {done.described:,} of them with a description. Without a "
+        f"partner: {len(done.lone_rows):,} rows and {len(done.lone_photos):,} photos."
+    )
+
+
+@catalogue.command()
+def fill(
+    file: CatalogueArgument,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the filled table.")],
+    into: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Also put captions in this column's empty cells."),
+    ] = None,
+    status: StatusOption = None,
+    under: UnderOption = None,
+    photo_column: PhotoColumnOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Give a catalogue back with each photo's caption, keywords and status in new columns.
+
+    Example: cutline catalogue fill catalogue.csv --output filled.csv --into description
+    """
+    from ..exports.fill import fill_catalogue
+
+    done = fill_catalogue(
+        file,
+        output,
+        into=into,
+        status=status,
+        under=under,
+        photo_column=photo_column,
+        workspace=workspace,
+    )
+    _print_lone(done.lone_rows, [])
+    cells = f", {done.cells:,} of them in {into}" if into else ""
+    replaced = f" {output} was replaced." if done.replaced else ""
+    notice(
+        f"{done.captions:,} captions written{cells}; "
+        f"{len(done.lone_rows):,} rows have no photo.{replaced}"
+    )
+
+
+@catalogue.command()
+def forget(file: CatalogueArgument, workspace: WorkspaceOption = None) -> None:
+    """Withdraw all that was imported from a catalogue.
+
+    Example: cutline catalogue forget wrong.csv
+    """
+    from ..people.catalogue import forget_catalogue
+
+    forget_catalogue(file, workspace=workspace)
+    notice(f"What {file} said no longer counts.")
+
+
+def _print_lone(rows: dict[str, str], photos: list[str]) -> None:
+    if notes := [*rows.items(), *(("photo", path) for path in photos)]:
+        results.print_table(("no partner", "detail"), iter(notes))

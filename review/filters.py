@@ -1,0 +1,62 @@
+"""Which photos a page shows. Every filter is in the URL."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from urllib.parse import urlencode
+
+STATES = {
+    "todo": "To review",
+    "approved": "Approved",
+    "edited": "Edited",
+    "rejected": "Rejected",
+    "people": "By people",
+    "all": "All",
+}
+_MOST_WORDS = 20
+
+
+@dataclass(frozen=True)
+class Filters:
+    status: str = "todo"
+    folder: str = ""
+    keyword: str = ""
+    words: str = ""
+    like: str = ""
+    """A photo's id: show those that look like it, the most alike first."""
+    twins: str = ""
+    """A photo's id: show it and its duplicates."""
+
+    @classmethod
+    def of(cls, query: Mapping[str, str]) -> "Filters":
+        given = {f.name: query[f.name].strip() for f in fields(cls) if query.get(f.name)}
+        status = given.pop("status", "").replace("unreviewed", "todo")
+        return cls(status if status in STATES else "todo", **given)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self != Filters(self.status)
+
+    def url(self, page: str, /, **changes: object) -> str:
+        values = {name: value for name, value in (vars(self) | changes).items() if value}
+        if values.get("status") == "todo":
+            del values["status"]
+        return f"{page}?{urlencode(values)}" if values else page
+
+    def sql(self) -> tuple[str, dict[str, object]]:
+        """Return a query of the items that pass all but `status`, each with its `rank`."""
+        conditions, values = ["true"], dict[str, object]()
+        for name, condition in {
+            "folder": "starts_with(path, $folder || '/')",
+            "keyword": "list_contains(terms, lower($keyword))",
+            "twins": "group_id = (SELECT group_id FROM items WHERE id = $twins)",
+        }.items():
+            if value := getattr(self, name):
+                conditions.append(condition)
+                values[name] = value
+        for at, word in enumerate(self.words.split()[:_MOST_WORDS]):
+            conditions.append(f"contains(words, lower(strip_accents($word{at})))")
+            values[f"word{at}"] = word
+        source = "position AS rank FROM items"
+        if self.like:
+            source = "(likeness << 32) + position AS rank FROM items JOIN alike USING (sha256)"
+        return f"SELECT items.*, {source} WHERE {' AND '.join(conditions)}", values
