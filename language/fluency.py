@@ -1,9 +1,11 @@
-"""The rule that says when a caption stutters or stops short."""
+"""The rule that says when a caption stutters, names its subject twice or stops short."""
 
+import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 
-from .words import words
+from .stems import stem
+from .words import pieces, words
 
 ARTICLES = frozenset({"a", "an", "the"})
 SMALL_WORDS = ARTICLES | {
@@ -15,7 +17,25 @@ DANGLING = SMALL_WORDS | {
     *("beside", "toward", "towards", "against", "wearing", "holding", "some", "very"),
 }
 """Words that no caption ends on. The guards use them; `is_disfluent` does not."""
+PREPOSITIONS = frozenset(
+    words(
+        "about above across against along amid among around at atop behind below beneath beside "
+        "between by during for from in inside into near of off on onto outside over past through "
+        "to toward towards under underneath with within without"
+    )
+)
+DETERMINERS = ARTICLES | {"his", "her", "their", "its", "some", "no", "this", "several", "many"}
+FUNCTION_WORDS = DANGLING | PREPOSITIONS | DETERMINERS | {"it", "them", "which", "up", "down", ","}
 _LINKS = frozenset({"and", "with", "on", "in"})
+_MAY_RECUR = FUNCTION_WORDS | frozenset(
+    words(
+        "black white grey gray brown red orange yellow green blue purple pink gold silver dark "
+        "light large small big little old young one two three four other another each top front "
+        "side left right out"
+    )
+)
+_TELLS_APART = frozenset(words("another other second older younger smaller larger"))
+_SENTENCES_AND_QUOTES = re.compile(r'[.!?;] |["\u201c].*?["\u201d]')
 
 
 def stutters(tokens: Sequence[str]) -> bool:
@@ -35,8 +55,43 @@ def stutters(tokens: Sequence[str]) -> bool:
     )
 
 
+def names_twice(sentence: str) -> bool:
+    """Whether one thing is brought in twice: "a toilet in a bathroom with no toilet in it".
+
+    "A black dog and a brown dog" are two things, and so are a train and a train station.
+    """
+    tokens = [",", *pieces(sentence), ","]
+    places: dict[str, list[int]] = {}
+    for at, token in enumerate(tokens):
+        if token not in _MAY_RECUR:
+            places.setdefault(stem(token), []).append(at)
+    for first, second in (pair for own in places.values() for pair in combinations(own, 2)):
+        before, again = tokens[first - 1], tokens[second - 1]
+        idiom = second == first + 2 and again in ("to", "in", "by")  # "Hand in hand".
+        if idiom or again in _TELLS_APART or not _ends_phrase(tokens[second + 1]):
+            continue
+        if again in FUNCTION_WORDS or again == before or _ends_phrase(again):
+            return True
+        if before in FUNCTION_WORDS and _ends_phrase(tokens[first + 1]):
+            return True
+    return False
+
+
+def _ends_phrase(following: str) -> bool:
+    return following in FUNCTION_WORDS or following.endswith("ing")
+
+
 def is_disfluent(caption: str) -> bool:
-    """Whether a caption stutters or ends on a small word."""
+    """Whether a caption stutters, names a thing twice in one sentence, or ends on a small word."""
+    sentences = _SENTENCES_AND_QUOTES.split(caption)
+    ending = words(caption)[-1:]
+    return not SMALL_WORDS.isdisjoint(ending) or any(
+        stutters(words(one)) or names_twice(one) for one in sentences
+    )
+
+
+def stumbles(caption: str) -> bool:
+    """The narrower rule, which the papers' captioners and the `classic` quality are pinned to."""
     tokens = words(caption)
     return stutters(tokens) or (bool(tokens) and tokens[-1] in SMALL_WORDS)
 

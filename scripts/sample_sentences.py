@@ -22,7 +22,7 @@ from cutline.captioners.meacap.guards import FluencyGuard
 from cutline.captioners.meacap.stepper import DecoderStepper
 from cutline.captioners.search import sample
 from cutline.formats.corpora import read_corpus
-from cutline.language.fluency import is_disfluent
+from cutline.language.fluency import stumbles
 from cutline.language.subwords import END, Subwords
 from cutline.language.words import as_caption, words
 from cutline.memory.gather import sentence_key
@@ -56,7 +56,7 @@ def main(model: Path, seeds: Path, output: Path, public: list[Path], count: int 
 
     def is_new(text: str) -> bool:
         key, tokens = sentence_key(text), words(text)
-        sound = len(tokens) in WORDS and lexicon.issuperset(tokens) and not is_disfluent(text)
+        sound = len(tokens) in WORDS and lexicon.issuperset(tokens) and not stumbles(text)
         new = sound and key not in seen
         seen.add(key)
         return new

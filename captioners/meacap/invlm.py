@@ -11,7 +11,7 @@ from ...configs.meacap import InvLMSettings
 from ...encoders.centre import image_centre
 from ...encoders.spec import EncoderSpec
 from ...language.articles import agree_articles
-from ...language.fluency import is_disfluent, is_unfinished
+from ...language.fluency import is_unfinished, stumbles
 from ...language.subwords import END, Subwords
 from ...language.words import pieces, words
 from ...memory.agreement import quotable
@@ -108,7 +108,7 @@ class InvLM:
     def caption(self, batch: ImageBatch) -> list[Caption]:
         contexts = self._finder.find(batch.vectors)
         fluent = [
-            [s for s in found if not (is_disfluent(s.text) or is_unfinished(s.text))]
+            [s for s in found if not (stumbles(s.text) or is_unfinished(s.text))]
             for found in self._inverter.propose(contexts, self._beams)
         ]
         rankings = [

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...language.fluency import is_disfluent
+from ...language.fluency import stumbles
 from ...language.words import MAX_WORDS, words
 from ...memory.agreement import quotable
 from ..base import Scored, ranked
@@ -38,7 +38,7 @@ class Plus(InvLM):
 
 
 def _is_caption(text: str) -> bool:
-    return len(words(text)) <= MAX_WORDS and not is_disfluent(text)
+    return len(words(text)) <= MAX_WORDS and not stumbles(text)
 
 
 def load(plan: Plan) -> Plus:

@@ -14,6 +14,11 @@ from cutline.language.words import as_caption, pieces, restore_case, words
         "The cat on an cat sleeps.",
         "A man walks with his.",
         "A dog runs AND",
+        "A toilet in a bathroom with no toilet in it.",
+        "A dog near a dog.",
+        "A white vase with flowers in a vase.",
+        "A clock with a large clock on it.",
+        "A man sitting on a bench with benches.",
     ],
 )
 def test_stutters_and_hanging_endings_are_disfluent(caption):
@@ -22,9 +27,18 @@ def test_stutters_and_hanging_endings_are_disfluent(caption):
 
 @pytest.mark.parametrize(
     "caption",
-    ["A man in a hat and a woman in a coat.", "A black dog and a brown dog.", "A dog near a dog."],
+    [
+        "A man in a hat and a woman in a coat.",
+        "A black dog and a brown dog.",
+        "A dog chases another dog.",
+        "A train at a train station.",
+        "A red and white bus beside a red and blue car.",
+        "A couple walk hand in hand.",
+        'A bakery with a sign that reads "The Bakery".',
+        "A boat on a lake. The boat is red.",
+    ],
 )
-def test_repeating_small_words_or_one_noun_is_fluent(caption):
+def test_two_things_of_one_kind_are_fluent(caption):
     assert not is_disfluent(caption)
 
 
