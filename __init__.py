@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .archive.search import search as search
     from .benchmarking.compare import compare as compare
     from .exports.export import export as export
+    from .exports.fill import fill_catalogue as fill_catalogue
     from .flows.analyse import analyse as analyse
     from .flows.benchmark import benchmark as benchmark
     from .flows.caption import caption as caption
@@ -30,10 +31,15 @@ if TYPE_CHECKING:
     from .flows.train_nic import train_nic as train_nic
     from .flows.vectors import import_vectors as import_vectors
     from .health.doctor import doctor as doctor
+    from .people.catalogue import forget_catalogue as forget_catalogue
+    from .people.catalogue import import_catalogue as import_catalogue
+    from .people.decide import decide as decide
+    from .people.sheets import import_decisions as import_decisions
     from .pipeline.archives import add_archive as add_archive
     from .pipeline.archives import set_archive as set_archive
     from .pipeline.describe import describe as describe
     from .report.write import write_report as write_report
+    from .review.server import serve_review as serve_review
     from .storage.analyst import sql as sql
     from .vocabularies.build import build_vocabulary as build_vocabulary
     from .vocabularies.shelf import list_vocabularies as list_vocabularies
@@ -52,6 +58,12 @@ _MODULES = {
     "doctor": "health.doctor",
     "duplicates": "archive.duplicates",
     "export": "exports.export",
+    "decide": "people.decide",
+    "fill_catalogue": "exports.fill",
+    "forget_catalogue": "people.catalogue",
+    "import_catalogue": "people.catalogue",
+    "import_decisions": "people.sheets",
+    "serve_review": "review.server",
     "import_ratings": "flows.ratings",
     "import_vectors": "flows.vectors",
     "list_archives": "archive.saved",

@@ -19,6 +19,7 @@ from . import (
     evaluate,
     export,
     memory,
+    people,
     search,
     train,
     train_nic,
@@ -38,9 +39,12 @@ _training = typer.Typer()
 _training.add_typer(train.app)
 _training.add_typer(train_nic.app)
 
-for _commands in (caption, describe, evaluate, analyse, export, workspace):
+for _commands in (caption, describe, evaluate, analyse, people, export, workspace):
     app.add_typer(_commands.app)
 app.add_typer(archive.app, name="archive", help="Save archives and run them.", no_args_is_help=True)
+app.add_typer(
+    people.catalogue, name="catalogue", help="Import and fill catalogues.", no_args_is_help=True
+)
 app.add_typer(memory.app, name="memory", help="Build and list memories.", no_args_is_help=True)
 app.add_typer(search.app)
 app.add_typer(

@@ -51,6 +51,9 @@ def describe(
 
 
 def _explanation(caption: Caption) -> Iterator[str]:
+    from ..captioners.explanation import explain as explain_in_words
+
+    yield from (f"  {sentence}" for sentence in explain_in_words(caption))
     evidence = caption.evidence
     if caption.confidence is not None:
         yield f"  Confidence: {caption.confidence:.2f}"

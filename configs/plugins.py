@@ -5,6 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 CAPTIONERS, STAGES = "cutline.captioners", "cutline.stages"
 
 BUILT_IN_STAGES = {
+    "embedded": "cutline.pipeline.stages.embedded:Embedded",
     "embed": "cutline.pipeline.stages.embed:Embed",
     "caption": "cutline.pipeline.stages.caption:Captioning",
     "keywords": "cutline.pipeline.stages.keywords:Keywords",

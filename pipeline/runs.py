@@ -11,6 +11,7 @@ from ..archive.listing import Listing, list_sources
 from ..archive.sources import Source
 from ..configs.load import as_json
 from ..errors import CutlineError, UsageError
+from ..people.sidecars import read_sidecars
 from ..progress import notice
 from ..storage.runs import Run, close_abandoned, environment, find_runs, record_stop
 from ..storage.schema.stages import RUN_STAGES
@@ -90,6 +91,8 @@ def recorded(job: Job, run: Run, found: Changes) -> Iterator[Record]:
     record.add(found.counts).save(home)
     try:
         yield record
+        if job.scope.archive:
+            read_sidecars(home, scope=job.scope.key)
         record.run = record.run.ended("completed").save(home)
     except BaseException as cause:
         record_stop(home, record.run, cause)
