@@ -22,10 +22,10 @@ from .departures import Departure, classify_departures
 from .listing import KnownMembers, Listing
 
 _CHANGES = pa.schema([(n, pa.string()) for n in ("path", "state", "stamp", "sha256", "reason")])
-# Reasons that only version 0.1 gave, for files that can now be decoded.
+# The reasons that version 0.1 gave for files that may now be decoded, and one that passes.
 _OUTDATED = (
-    "^(camera RAW|JPEG XL) files are not|kind of TIFF file$"
-    "|^damaged or truncated (TIFF file: |JPEG file: .*truncated|PNG file: .*MAX_TEXT)"
+    "^(camera RAW|JPEG XL) files are not|unsupported kind of \\w+ file$"
+    "|^damaged or truncated \\w+ file: |^its decoder is not installed"
 )
 
 Outstanding = Callable[[pa.ChunkedArray], tuple[pa.ChunkedArray, pa.ChunkedArray]]

@@ -20,7 +20,7 @@ def decode_with_pillow(data: bytes, least: int | None, admit: Admit, kind: str) 
         image.draft(None, (least, least))
     admit(*image.size)
     image.load()
-    return Decoded(image, image.info.get("icc_profile"), _orientation(image))
+    return Decoded(image, image.info.get("icc_profile"), own_orientation(image))
 
 
 def decode_png(data: bytes, least: int | None, admit: Admit) -> Decoded:
@@ -60,7 +60,7 @@ def decode_heif(data: bytes, least: int | None, admit: Admit, kind: str) -> Deco
     return decoded
 
 
-def _orientation(image: Image.Image) -> int:
+def own_orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Damaged metadata must not cost a sound picture its caption.

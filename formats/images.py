@@ -1,5 +1,6 @@
 """Decodes photos as people have them into upright sRGB pictures."""
 
+import io
 import logging
 import threading
 import warnings
@@ -7,11 +8,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cache, partial
 
-from PIL import Image, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from .colours import is_false_alpha, to_srgb, workable
 from .decoded import MAX_PIXELS, Admit, Decoded, NotAnImage, UnreadableImage, check_size
-from .everyday import decode_heif, decode_png, decode_with_pillow
+from .everyday import decode_heif, decode_png, decode_with_pillow, own_orientation
 from .jpeg2000 import decode_jpeg2000
 from .jpegs import decode_jpeg
 from .locations import cause_of
@@ -25,6 +26,7 @@ __all__ = [
     "MAX_PIXELS",
     "NotAnImage",
     "UnreadableImage",
+    "as_file",
     "check_file_size",
     "decode_image",
     "looks_like_image",
@@ -35,6 +37,7 @@ MAX_FILE_BYTES = 1 << 30
 # Shrinking stops at twice the wanted side, so that the encoder's own filter shapes the result,
 # and at this one, so that web-sized photos are never shrunk.
 _LEAST_SIDE = 384
+_LONGEST_SHAPE = 16  # A longer strip is shrunk by its length, or a batch of them would not fit.
 _BAND_PIXELS = 4_000_000
 _HUGE_PIXELS = 64_000_000
 _METADATA_BYTES = 256 << 20
@@ -69,7 +72,8 @@ def decode_image(
 ) -> Image.Image:
     """Decode a file, or its first page or frame, to an upright sRGB picture in mode "RGB".
 
-    Given `side`, a large picture comes out smaller, but with both sides at least that long.
+    Given `side`, a large picture comes out smaller, but with both sides at least that long,
+    unless it is a long strip.
     Given `name`, a "photo.jpg" that holds no image is a failure, and not something to skip.
     `orientation`, a sidecar's, replaces the file's own. `huge_turn` is held over a huge picture.
     """
@@ -90,7 +94,7 @@ def decode_image(
             except IsRaw:
                 decoded = _decode(kind := RAW, data, least, admit)
             with closing(decoded.image):
-                turn = decoded.orientation and (orientation or decoded.orientation)
+                turn = None if decoded.orientation is None else orientation or decoded.orientation
                 return upright(_in_srgb(decoded, least), turn)
     except UnreadableImage:
         raise
@@ -99,7 +103,7 @@ def decode_image(
             f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
         ) from None
     except UnidentifiedImageError:
-        raise UnreadableImage(f"damaged, truncated or unsupported kind of {kind} file") from None
+        raise UnreadableImage(f"damaged, truncated or unsupported {kind} file") from None
     except ImportError as error:
         raise UnreadableImage(
             f"its decoder is not installed ({error}); reinstall Cutline"
@@ -108,6 +112,20 @@ def decode_image(
         raise UnreadableImage("not enough memory to decode it") from None
     except Exception as error:  # On damaged files, decoders raise errors of nearly every type.
         raise UnreadableImage(f"damaged or truncated {kind} file ({cause_of(error)})") from None
+
+
+def as_file(image: Image.Image) -> bytes:
+    """Pack one of Pillow's images, with its profile and orientation, for `decode_image`."""
+    check_size(*image.size)
+    stream = io.BytesIO()
+    try:
+        image.load()
+        profile, turn = image.info.get("icc_profile"), own_orientation(image)
+        tags = {ExifTags.Base.Orientation: turn} if 1 < turn <= 8 else {}
+        workable(image).save(stream, "TIFF", compression="raw", icc_profile=profile, tiffinfo=tags)
+    except Exception as error:  # It may be decoded only now.
+        raise UnreadableImage(f"damaged, truncated or closed image ({cause_of(error)})") from None
+    return stream.getvalue()
 
 
 def _decode(kind: str, data: bytes, least: int | None, admit: Admit) -> Decoded:
@@ -155,7 +173,7 @@ def _in_srgb(decoded: Decoded, least: int | None) -> Image.Image:
     image = decoded.image
     if is_false_alpha(image):
         image = image.convert(image.mode[:-1])
-    factor = min(image.size) // least if least else 1
+    factor = max(min(image.size), max(image.size) // _LONGEST_SHAPE) // least if least else 1
     small = _shrink(image, factor) if factor > 1 else workable(image)
     return to_srgb(small, decoded.profile, decoded.negative, decoded.cicp)
 

@@ -55,21 +55,19 @@ class Decoders:
         self._stopped = False
 
     def decode(self, data: bytes, request: Request) -> dict[str, Image]:
-        """Raise `UnreadableImage` if the file hangs its decoder, or crashes two in a row."""
+        """Raise `UnreadableImage` if the file crashes or hangs two decoders in a row."""
         try:
             process = _idle(os.getpid()).pop()
         except IndexError:
             process = _Process()
         try:
             return self._attempt(process, data, request)
-        except _Died:  # Perhaps it was killed for another's sake, or while it was idle.
+        except _Died:  # Perhaps it was killed for another's sake, or the run was suspended.
             pass
         try:
             return self._attempt(_Process(), data, request)
         except _Died as death:
-            raise UnreadableImage(
-                f"it crashes the decoder ({death}): it is damaged, or too large for the memory"
-            ) from None
+            raise UnreadableImage(str(death)) from None
 
     def stop(self) -> None:
         """End the work in hand, so that Ctrl-C need not wait for a slow file."""
@@ -114,13 +112,13 @@ def _idle(pid: int) -> list["_Process"]:
 
 
 class _Died(Exception):
-    pass
+    """The message is the file's failure, if it is to blame."""
 
 
 class _Process:
     def __init__(self, modules: Sequence[str] = ()) -> None:
         self.child: Any = subprocess.Popen(
-            [sys.executable, "-c", _START, os.pathsep.join(sys.path), *modules],
+            [sys.executable, "-c", _START, os.pathsep.join(map(str, sys.path)), *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
@@ -166,10 +164,11 @@ class _Process:
         finally:
             timer.cancel()
         if late.is_set():
-            raise UnreadableImage(
+            raise _Died(
                 f"decoding it took over {seconds:g} s; if it is sound, raise run.decode_seconds"
             )
-        raise _Died(signal.strsignal(-status) if status < 0 else f"status {status}")
+        cause = signal.strsignal(-status) if status < 0 else f"status {status}"
+        raise _Died(f"it crashes the decoder ({cause}): it is damaged, or too large for the memory")
 
 
 @contextmanager
@@ -178,7 +177,7 @@ def _huge_turn() -> Iterator[None]:
     from filelock import FileLock
 
     with _ONE_HUGE_AT_A_TIME, ExitStack() as held:
-        user = os.getuid() if hasattr(os, "getuid") else ""
+        user = "" if sys.platform == "win32" else os.getuid()
         with suppress(OSError):  # Its folder is read-only, or its holder has been suspended.
             lock = FileLock(Path(tempfile.gettempdir(), f"cutline-huge-{user}.lock"), _TURN_SECONDS)
             held.enter_context(lock)

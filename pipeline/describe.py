@@ -1,63 +1,142 @@
-"""A quick look at a few photos: no Prefect, and nothing stored."""
+"""Captions for photos in hand: no Prefect, and nothing stored."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from PIL.Image import Image
 
 from ..archive.changes import Pending
 from ..captioners.base import Caption
 from ..errors import UsageError
+from ..formats.images import UnreadableImage, as_file
 from ..formats.locations import label
 from ..storage.workspace import Workspace
-from .choices import Choices, standing_settings
+from .choices import Choices, Names, Overrides, standing_settings
 from .executor import Executor
 from .planning import plan_stages
+from .reading import InMemory
 from .stages.caption import as_caption
+
+Input = str | PathLike[str] | bytes | BinaryIO | Image
+"""A path, a file's bytes, a file that is open, or one of Pillow's images."""
+
+_Checked = Path | bytes | Image
+_ANY_PHOTO = Pending("photo.jpg", "")
 
 
 @dataclass(frozen=True)
 class Description:
     """A photo's caption, or the reason that it has none."""
 
-    path: Path
+    path: Path | None
+    """None if the photo was not given by its path."""
     caption: Caption | None = None
     failure: str | None = None
 
 
 def describe(
-    images: Sequence[str | Path],
+    images: Input | Iterable[Input],
     captioner: str | None = None,
-    memory: Sequence[str] | None = None,
-    model: Sequence[str] | None = None,
+    memory: Names = None,
+    model: Names = None,
     workspace: str | Path | None = None,
     config: str | Path | None = None,
-    overrides: Sequence[str] | Mapping[str, Any] = (),
+    overrides: Overrides = (),
+    **choices: Any,
 ) -> list[Description]:
-    """Caption image files, in the order given."""
-    paths = [Path(p).expanduser() for p in ([images] if isinstance(images, str | Path) else images)]
-    for path in paths:
-        if path.is_dir():
+    """Caption paths, bytes or Pillow's images, in the order given. `Describer` keeps the models."""
+    photos = _checked(images)
+    executor = _executor(Choices(captioner, memory, model, config, overrides, **choices), workspace)
+    return _describe(executor, photos)
+
+
+class Describer:
+    """A loaded captioner. Call it with what `describe` takes, as often as you like.
+
+    Threads may share one, and take turns.
+    """
+
+    def __init__(
+        self,
+        captioner: str | None = None,
+        memory: Names = None,
+        model: Names = None,
+        workspace: str | Path | None = None,
+        config: str | Path | None = None,
+        overrides: Overrides = (),
+        **choices: Any,
+    ) -> None:
+        chosen = Choices(captioner, memory, model, config, overrides, **choices)
+        self._executor, self._turn = _executor(chosen, workspace), threading.Lock()
+        self._executor.warm_up([_ANY_PHOTO])
+
+    def __call__(self, images: Input | Iterable[Input]) -> list[Description]:
+        photos = _checked(images)
+        with self._turn:
+            return _describe(self._executor, photos)
+
+
+def _executor(choices: Choices, workspace: str | Path | None) -> Executor:
+    home = Workspace.open(workspace)
+    settings = choices.over(standing_settings(home, None))
+    return Executor(plan_stages(settings, home), settings.run, stored=False)
+
+
+def _describe(executor: Executor, photos: Sequence[_Checked]) -> list[Description]:
+    paths = [photo if isinstance(photo, Path) else None for photo in photos]
+    described: list[Description] = []
+    ledgers = executor.ledgers
+    executor.warm_up([Pending(label(path), "") if path else _ANY_PHOTO for path in paths])
+    try:
+        for batch in executor.batches(_files(photos)):
+            executor.compute(batch)
+            for one in batch:
+                key, path = one.sha256 or "", paths[len(described)]
+                row = ledgers["caption"].rows([key]).get(key)
+                reasons = [one.reason, *(own.failures.get(key) for own in ledgers.values())]
+                failure = next(filter(None, reasons), None)
+                described.append(Description(path, as_caption(row) if row else None, failure))
+    finally:
+        for ledger in ledgers.values():
+            ledger.fresh.clear()
+            ledger.failures.clear()
+    return described
+
+
+def _files(photos: Iterable[_Checked]) -> Iterator[Pending]:
+    for photo in photos:
+        if isinstance(photo, Path):
+            yield Pending(label(photo.absolute()), "")
+            continue
+        try:
+            yield InMemory("", "", data=photo if isinstance(photo, bytes) else as_file(photo))
+        except UnreadableImage as error:
+            yield InMemory("", "", reason=str(error))
+
+
+def _checked(images: Any) -> list[_Checked]:
+    alone = isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read")
+    several = isinstance(images, Iterable) and not alone
+    return [_check(image) for image in (images if several else [images])]
+
+
+def _check(image: Any) -> _Checked:
+    if isinstance(image, Image):
+        return image
+    if isinstance(image, str | PathLike):
+        if (path := Path(image).expanduser()).is_dir():
             raise UsageError(f"{path} is a folder. Name photos, or use `cutline caption` on it.")
         if not path.is_file():
             raise UsageError(f"{path} does not exist. Check its spelling.")
-    home = Workspace.open(workspace)
-    settings = Choices(captioner, memory, model, config, overrides).over(
-        standing_settings(home, None)
-    )
-    executor = Executor(plan_stages(settings, home), settings.run, stored=False)
-    described: list[Description] = []
-    files = [Pending(label(path.absolute()), "") for path in paths]
-    executor.warm_up(files)
-    for batch in executor.batches(files):
-        executor.compute(batch)
-        for one in batch:
-            key, path = one.sha256 or "", paths[len(described)]
-            row = executor.ledgers["caption"].rows([key]).get(key)
-            reasons = [one.reason, *(own.failures.get(key) for own in executor.ledgers.values())]
-            described.append(
-                Description(
-                    path, as_caption(row) if row else None, next(filter(None, reasons), None)
-                )
-            )
-    return described
+        return path
+    data = image.read() if hasattr(image, "read") else image
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise UsageError(
+            f"A photo cannot be of type {type(image).__name__}. Give a path, bytes, a file opened "
+            "with 'rb', or one of Pillow's images, as from `Image.fromarray`."
+        )
+    return bytes(data)

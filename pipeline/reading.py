@@ -19,7 +19,15 @@ from .stage import Reads
 HELD_BYTES = 256 << 20
 """For stages that read files' bytes, about this many wait in line, and as many make a batch."""
 
+_MOST_BYTES = 1 << 30
 _CHUNK_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class InMemory(Pending):
+    """A file that is its bytes alone, or the `reason` that there are none."""
+
+    data: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -61,11 +69,12 @@ class PhotoLoader:
         try:
             for file in files:
                 # Members are read here, in order: a compressed tar file cannot seek backwards.
-                data = self._read(file) if split_member(file.path)[1] else None
+                in_order = isinstance(file, InMemory) or split_member(file.path)[1]
+                data = self._read(file) if in_order else None
                 size = len(data) if isinstance(data, bytes) else _size(file)
                 queue.append((pool.submit(self._decode, decoders, file, data), size))
                 held += size
-                while len(queue) > (self.ahead if held < HELD_BYTES else self.threads):
+                while len(queue) > self._room(held):
                     future, size = queue.popleft()
                     held -= size
                     yield future.result()
@@ -75,7 +84,13 @@ class PhotoLoader:
             decoders.stop()
             pool.shutdown(cancel_futures=True)
 
+    def _room(self, held: int) -> int:
+        """How many files may wait in line, if those that do have this many bytes."""
+        return self.ahead if held < HELD_BYTES else self.threads if held < _MOST_BYTES else 0
+
     def _read(self, file: Pending) -> bytes | Opened:
+        if isinstance(file, InMemory):
+            return Opened(file, "failed", reason=file.reason) if file.reason else file.data
         if file.sha256 and not any(r.data or r.picture for r in self.wanted(file.sha256).values()):
             return Opened(file, "image", file.sha256)
         try:

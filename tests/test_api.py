@@ -22,6 +22,7 @@ def commands(group, path=()):
 
 def test_every_public_name_can_be_called():
     assert all(callable(getattr(cutline, name)) for name in cutline.__all__)
+    assert set(dir(cutline)) == {*cutline.__all__, "__version__"} > {"describe", "Describer"}
     assert cutline.sql("SELECT count(*) AS photos FROM captions") == [{"photos": 0}]
 
 

@@ -72,12 +72,12 @@ def test_a_file_that_kills_or_hangs_its_decoder_costs_only_itself(
     for number, name in enumerate(("crash", "hang", "once")):
         photo(50 + number).save(photos / f"{name}.jpg")
 
-    done = echo(photos, "--set", "run.decode_seconds=4")
+    done = echo(photos, "--set", "run.decode_seconds=3")
 
     assert done.status == 3 and "7 captioned" in done.out
     assert failures().keys() == {"crash.jpg", "hang.jpg"}
     assert "crashes the decoder (Killed)" in failures()["crash.jpg"]
-    assert "took over 4 s" in failures()["hang.jpg"]
+    assert "took over 3 s" in failures()["hang.jpg"]
     assert echo(photos).status == 0
 
 

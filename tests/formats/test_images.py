@@ -214,3 +214,10 @@ def test_every_sample_orientation_is_upright(shared_data):
 
     for path in (shared_data / "formats/orientation").glob("*.jpg"):
         assert distance(small(path), small(path.with_stem(f"{path.stem[:-1]}1"))) < 2, path
+
+
+@pytest.mark.parametrize("size", [(200_000, 40), (40, 200_000), (900_000, 1)])
+def test_a_long_strip_comes_out_small(size):
+    Image.new("L", size, 90).save(stream := io.BytesIO(), "PNG")
+    picture = decode_image(stream.getvalue(), 224)
+    assert max(picture.size) < 15_000 and picture.getextrema() == ((90, 90),) * 3
