@@ -95,15 +95,6 @@ def search(
     ]
 
 
-def likeness(workspace: Workspace, sha256: str) -> pa.Table:
-    """Return `sha256` and `score`: each stored image's cosine with one. No model is loaded."""
-    for space in spaces(workspace):
-        for vector in space.get([sha256]).values():
-            best = _scores(space, vector).group_by("sha256").aggregate([("score", "max")])
-            return best.rename_columns({"score_max": "score"}).select(_SCORES.names)
-    return _SCORES.empty_table()
-
-
 def _like_sentence(known: list[Space], sentence: str) -> pa.Table:
     if not (found := _loadable(known, reads_text=True)):
         return _SCORES.empty_table()

@@ -22,7 +22,10 @@ _NOISE = 0.5
 
 
 def sketch(picture: Image.Image) -> Image.Image:
-    return picture.convert("L").resize((SIDE, SIDE), Image.Resampling.LANCZOS)
+    """Its `info["sketched"]` is the size that the picture had."""
+    small = picture.convert("L").resize((SIDE, SIDE), Image.Resampling.LANCZOS)
+    small.info = {"sketched": picture.size}
+    return small
 
 
 def outline(sketches: NDArray[np.uint8]) -> NDArray[np.float32]:
