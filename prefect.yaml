@@ -14,24 +14,25 @@ definitions:
   pools:
     cpu: &cpu
       name: cutline-cpu
-      job_variables: &variables
+      job_variables:
         env: { DO_NOT_TRACK: "1" }
     gpu: &gpu
       name: cutline-gpu
-      job_variables: *variables
+      job_variables: # A worker that has lost its GPU fails, and does not go on slowly.
+        env: { DO_NOT_TRACK: "1", CUTLINE_DEVICE: cuda }
+  # No deployment overlaps itself. Locks in the workspace see to that, and not concurrency limits,
+  # whose slots a killed worker keeps.
   flows:
     caption: &caption
       entrypoint: cutline.flows.deployments.caption
       parameters:
         paths: ["{{ $CUTLINE_ARCHIVE }}"]
-      # A night that finds the last one still running is skipped.
-      concurrency_limit: { limit: 1, collision_strategy: CANCEL_NEW }
+      build:
+        - cutline.flows.deployments.require_archive: {}
     memory: &memory
       entrypoint: cutline.flows.deployments.build_memory
-      concurrency_limit: 1
     benchmark: &benchmark
       entrypoint: cutline.flows.deployments.benchmark
-      concurrency_limit: 1
 
 deployments:
   - <<: *caption

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from datetime import datetime
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..errors import unknown_name
 from ..hashing import digest
 from ..storage.schema.stages import ARCHIVE_RECIPES, ARCHIVES
 from ..storage.workspace import Workspace
+from .routine import Routine
 from .sources import Source
 
 
@@ -22,14 +24,27 @@ class Archive:
     """Those of `paths` that it holds whole: not patterns, nor lists."""
     settings: dict[str, Any]
     created_at: datetime
+    routine: Routine = field(default_factory=Routine)
+
+    @property
+    def scope(self) -> str:
+        return digest(sorted(self.paths))
+
+    @property
+    def folder(self) -> str | None:
+        """What names in its exports are relative to, which must not shift as photos come and go."""
+        if len(self.roots) < len(self.paths):
+            return None
+        shared = commonprefix([f"{root}/" for root in self.roots])  # noqa: RUF071  URLs too.
+        return None if shared.endswith("//") else shared.rpartition("/")[0] or None
 
     def holds(self, source: Source) -> bool:
         inside = any(Source("folder", root).covers(source.root) for root in self.roots)
         return str(source) in self.paths or (inside and source.kind != "list")
 
     def save(self, home: Workspace, removed: bool = False) -> "Archive":
-        stored = {"settings": json.dumps(self.settings), "scope": digest(sorted(self.paths))}
-        ARCHIVES.append(home, [vars(self) | stored | {"removed": removed}])
+        stored = {"settings": json.dumps(self.settings), "scope": self.scope, "removed": removed}
+        ARCHIVES.append(home, [vars(self) | vars(self.routine) | stored])
         return self
 
     def choose(self, home: Workspace, recipes: Mapping[str, str]) -> None:
@@ -44,11 +59,14 @@ class Archive:
 def list_archives(workspace: str | Path | None = None) -> list[Archive]:
     """Return the saved archives, by name."""
     log = ARCHIVES.store(Workspace.open(workspace)).read().sort_by("entry").to_pylist()
-    return [
-        Archive(name, row["paths"], row["roots"], json.loads(row["settings"]), row["created_at"])
-        for name, row in sorted({row["name"]: row for row in log}.items())
-        if not row["removed"]
-    ]
+    latest = sorted({row["name"]: row for row in log}.items())
+    return [_as_archive(row) for _, row in latest if not row["removed"]]
+
+
+def _as_archive(row: Mapping[str, Any]) -> Archive:
+    routine = Routine(**{f.name: row[f.name] for f in fields(Routine) if row[f.name] is not None})
+    settings = json.loads(row["settings"])
+    return Archive(row["name"], row["paths"], row["roots"], settings, row["created_at"], routine)
 
 
 def find_archive(home: Workspace, name: str) -> Archive:

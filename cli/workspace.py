@@ -1,6 +1,8 @@
-"""`cutline sql` and `cutline doctor`."""
+"""`cutline sql`, `cutline status` and `cutline doctor`."""
 
 import signal
+from dataclasses import astuple, fields
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -31,6 +33,37 @@ def sql(
             results.PRINTERS[output](names, rows)
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+@app.command()
+def status(
+    scan: Annotated[bool, typer.Option(help="List the files, to count those that wait.")] = True,
+    output: RowsOption = "table",
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Say how each archive stands. Exit with 1 if one failed or is overdue, 3 if photos failed.
+
+    Example: cutline status --format json
+    """
+    from ..health.status import Status
+    from ..health.status import status as examine
+
+    found, names = examine(workspace, scan=scan), [field.name for field in fields(Status)]
+    if output == "table":
+        results.print_table(names[:-1], ([*map(_brief, astuple(one)[:-1])] for one in found))
+        for one in (one for one in found if one.detail):
+            print(f"\n{one.archive or 'The last run'}:", *map(_line, str(one.detail).splitlines()))
+    else:
+        results.PRINTERS[output](names, map(astuple, found))
+    raise typer.Exit(min((one.exit_status for one in found if one.exit_status), default=0))
+
+
+def _brief(value: object) -> object:
+    return f"{value.astimezone():%Y-%m-%d %H:%M}" if isinstance(value, datetime) else value
+
+
+def _line(text: str) -> str:
+    return text if text.isprintable() else ascii(text)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Captioning: sources -> what changed -> one task per shard -> a recorded run."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from ..archive.changes import Changes, Scope
 from ..archive.listing import list_files
 from ..archive.presence import Paths, check_sources
 from ..archive.saved import by_archive, find_archive
+from ..archive.sources import Source, resolve_sources
 from ..configs.settings import Settings
 from ..errors import UsageError
 from ..formats.locations import unlabel
@@ -16,7 +18,16 @@ from ..hashing import digest
 from ..pipeline.choices import Choices, Names, Overrides, standing_settings
 from ..pipeline.job import Job
 from ..pipeline.planning import archive_stages, captioning, plan_stages
-from ..pipeline.runs import Record, changes_of, new_run, recorded, rehearse, same_earlier, scan
+from ..pipeline.runs import (
+    Record,
+    changes_of,
+    new_run,
+    recorded,
+    rehearse,
+    same_earlier,
+    scan,
+    starting,
+)
 from ..storage.runs import Run, exclusive
 from ..storage.workspace import Workspace
 from .engine.cluster import check_ray
@@ -71,27 +82,42 @@ def caption_runs(
     confirm_removals: bool = False,
     dry_run: bool = False,
     limit: int | None = None,
+    unattended: bool = False,
 ) -> Iterator[Run]:
     if limit is not None and limit < 1:
         raise UsageError(f"--limit cannot be {limit}. Give the number of photos to caption.")
     home = Workspace.open(workspace)
-    for archive, sources in by_archive(home, check_sources(paths, home, confirm_removals)):
-        standing = standing_settings(home, archive)
-        settings = choices.over(standing)
-        check_ray(settings.run)
-        scope, stages = (
-            Scope(digest(sorted(map(str, sources))), True),
-            archive_stages(settings, home),
+
+    def noted(sources: Sequence[Source]) -> AbstractContextManager[None]:
+        return nullcontext() if dry_run else starting(home, sources, unattended)
+
+    with noted([]):
+        groups = by_archive(
+            home, resolve_sources([paths] if isinstance(paths, str | Path) else paths)
         )
-        job = Job(home, scope, settings.run, stages, retry_failed)
-        if dry_run:
-            yield rehearse(new_run(job, sources), scan(job, sources, confirm_removals, limit)[1])
-            continue
-        with exclusive(home.create(), scope.key, captioning(stages).recipe):
-            run = new_run(job, sources)
-            if archive and replace(settings, run=standing.run) == standing:  # Else an experiment.
-                archive.choose(home, {stage.name: stage.recipe for stage in stages})
-            run = _carry_out(run, *scan(job, sources, confirm_removals, limit))
+    for _, sources in groups:
+        with noted(sources):
+            if missing := [unlabel(source.root) for source in sources if source.kind == "missing"]:
+                check_sources(missing, home, confirm_removals)
+    for archive, sources in groups:
+        with ExitStack() as held:
+            with noted(sources):
+                standing = standing_settings(home, archive)
+                settings = choices.over(standing)
+                check_ray(settings.run)
+                scope = Scope(digest(sorted(map(str, sources))), archive=True)
+                job = Job(home, scope, settings.run, archive_stages(settings, home), retry_failed)
+                if not dry_run:
+                    held.enter_context(
+                        exclusive(home.create(), scope.key, captioning(job.stages).recipe)
+                    )
+                    if (
+                        archive and replace(settings, run=standing.run) == standing
+                    ):  # No experiment.
+                        archive.choose(home, {stage.name: stage.recipe for stage in job.stages})
+                run = new_run(job, sources)
+                job, found = scan(job, sources, confirm_removals, limit)
+            run = rehearse(run, found) if dry_run else _carry_out(run, job, found)
         yield run
 
 

@@ -1,18 +1,34 @@
 """The flows as Prefect deploys them, with parameters that are plain JSON."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from unittest import mock
 
+from ..errors import UsageError
 from ..formats.locations import unlabel
+from ..pipeline.choices import Choices
 from ..progress import notice
+from ..storage.workspace import Workspace
 from . import benchmark as benchmarks
-from . import caption as captioning
 from . import memory as memories
+from .caption import caption_runs
 from .engine.server import NO_ANALYTICS
+from .engine.turns import turn
 
 with mock.patch.dict(os.environ, NO_ANALYTICS):
     import prefect
+    import prefect.states
+    from prefect.runtime import deployment, flow_run
+
+
+def require_archive() -> None:
+    """A step of `prefect deploy`, which would otherwise deploy an empty path without a word."""
+    if not os.environ.get("CUTLINE_ARCHIVE", "").strip():
+        raise UsageError(
+            "$CUTLINE_ARCHIVE is not set. Name the photos as the workers see them: "
+            "CUTLINE_ARCHIVE=/mnt/archive prefect deploy --all"
+        )
 
 
 @prefect.flow(name="caption", persist_result=False)
@@ -26,24 +42,20 @@ def caption(
     workspace: str | None = None,
     retry_failed: bool = False,
     confirm_removals: bool = False,
-) -> str:
-    """Caption the photos that have no caption yet."""
+) -> Any:
+    """Caption the photos that have no caption yet, and return the run's id."""
+    choices = Choices(captioner, memory, model, config, overrides or {})
+    options = (retry_failed, confirm_removals)
     try:
-        run = captioning.caption(
-            [unlabel(path) for path in paths],
-            captioner,
-            memory,
-            model,
-            config,
-            overrides or {},
-            workspace,
-            retry_failed=retry_failed,
-            confirm_removals=confirm_removals,
-        )
+        with _turn(workspace, wait=False) as free:
+            if not free:
+                return prefect.states.Cancelled(message="The last run is still going.")
+            sources = [unlabel(path) for path in paths]
+            for run in caption_runs(sources, choices, workspace, *options, unattended=True):
+                notice(run.summary())
     except Exception as error:
         notice(f"Error: {error}")
         raise
-    notice(run.summary())
     return run.run_id
 
 
@@ -57,9 +69,15 @@ def build_memory(
     workspace: str | None = None,
 ) -> None:
     """Add the sentences in some corpora to a memory."""
-    memories.build_memory(
-        name, sources, column=column, config=config, overrides=overrides or {}, workspace=workspace
-    )
+    with _turn(workspace, wait=True):
+        memories.build_memory(
+            name,
+            sources,
+            column=column,
+            config=config,
+            overrides=overrides or {},
+            workspace=workspace,
+        )
 
 
 @prefect.flow(name="benchmark", persist_result=False)
@@ -71,4 +89,11 @@ def benchmark(
     workspace: str | None = None,
 ) -> None:
     """Build, caption and score whatever a benchmark's config still lacks."""
-    benchmarks.benchmark(config, data=data, only=only or (), output=output, workspace=workspace)
+    with _turn(workspace, wait=True):
+        benchmarks.benchmark(config, data=data, only=only or (), output=output, workspace=workspace)
+
+
+def _turn(workspace: str | None, wait: bool) -> AbstractContextManager[bool]:
+    if not deployment.id:
+        return nullcontext(True)
+    return turn(Workspace.open(workspace), deployment.id, flow_run.id, wait)

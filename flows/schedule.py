@@ -1,16 +1,17 @@
 """Scheduled captioning on one machine."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
-
-from cronsim import CronSim, CronSimError
 
 from ..archive.presence import check_sources
 from ..archive.saved import by_archive
+from ..archive.timetable import find_zone, next_time, times
 from ..configs.load import differences
 from ..errors import UsageError
 from ..hashing import digest
@@ -19,7 +20,10 @@ from ..pipeline.planning import archive_stages
 from ..progress import notice
 from ..storage.workspace import Workspace
 from .engine.runtime import connected
-from .engine.server import start_early
+from .engine.server import start_early, without_analytics
+
+_MOST_PARAMETER_BYTES = 512 << 10
+_COMPARED = 500
 
 
 def schedule(
@@ -38,8 +42,8 @@ def schedule(
     exclude: str | Sequence[str] | None = None,
 ) -> None:
     """Serve a deployment that captions `paths` at the times `cron` gives, until interrupted."""
-    home, zone = Workspace.open(workspace), timezone or _local_zone()
-    first = _first_time(cron, zone)
+    home, zone = Workspace.open(workspace), find_zone(timezone or None).key
+    first = next_time(cron, zone)
     choices = Choices(captioner, memory, model, config, overrides, stages, without, exclude)
     sources = check_sources(paths, home)
     changed: dict[str, Any] = {}
@@ -54,6 +58,8 @@ def schedule(
         "overrides": changed,
         "workspace": str(home.root),
     }
+    _check_size(parameters)
+    _check_prefect_agrees(cron)
 
     start_early(scheduler=True)
     from prefect.schedules import Cron
@@ -75,23 +81,25 @@ def schedule(
         )
 
 
-def _first_time(cron: str, zone: str) -> datetime:
-    try:
-        now = datetime.now(ZoneInfo(zone))
-    except (KeyError, ValueError, OSError):
-        raise UsageError(f"Unknown time zone {zone!r}. Use a name like Europe/Oslo.") from None
-    try:
-        if len(cron.split()) != 5:
-            raise CronSimError("it needs five fields")
-        return next(CronSim(cron, now))
-    except (CronSimError, StopIteration) as error:
+def _check_size(parameters: Mapping[str, Any]) -> None:
+    if (size := len(json.dumps(parameters))) > _MOST_PARAMETER_BYTES:
         raise UsageError(
-            f"{cron!r} is no cron schedule ({str(error) or 'it never comes'}). "
-            "For 02:00 every night, write '0 2 * * *'."
-        ) from None
+            f"These paths and settings take {size >> 10:,} KB, and Prefect stores 512. Name "
+            "their folder, a quoted pattern or a list of them, or use `cutline archive add --cron`."
+        )
 
 
-def _local_zone() -> str:
-    named = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
-    name = named.rpartition("zoneinfo/")[2]
-    return name if name in available_timezones() else "UTC"
+def _check_prefect_agrees(cron: str) -> None:
+    """Cron has dialects. Prefect keeps this schedule, so it must read it as the user was told."""
+    without_analytics()
+    from prefect.server.schemas.schedules import CronSchedule
+    from prefect.utilities.asyncutils import run_coro_as_sync
+
+    start, theirs = datetime(2028, 1, 1, 0, 0, 30, tzinfo=UTC), None
+    with suppress(ValueError):
+        theirs = run_coro_as_sync(CronSchedule(cron=cron).get_dates(_COMPARED, start))
+    if not theirs or theirs != list(islice(times(cron, start), len(theirs))):
+        raise UsageError(
+            f"Prefect does not read {cron!r} as cron does. Write it with plain numbers, lists and "
+            "ranges, or use `cutline archive add --cron`, which takes it."
+        )

@@ -15,11 +15,17 @@ from ..storage.workspace import Workspace, check_name
 from .choices import Choices, standing_settings
 from .planning import archive_stages
 
+_ROUTINE = ("cron", "timezone", "export", "naming", "notify")
+
 
 def add_archive(
     name: str, paths: Paths, *, workspace: str | Path | None = None, **choices: Any
 ) -> Archive:
-    """Save `paths` under a name. `choices` are those of `caption`, from `captioner` on."""
+    """Save `paths` under a name.
+
+    `choices` are those of `caption`, from `captioner` on, and `cron`, `timezone`, `export`,
+    `naming` and `notify`.
+    """
     home = Workspace.open(workspace)
     sources = check_sources(paths, home)
     settings = as_json(standing_settings(home, None))
@@ -27,7 +33,7 @@ def add_archive(
     with home.create().lock("archives"):
         if name in (other.name for other in list_archives(home.root)):
             raise UsageError(f"The archive {name} exists. Change it with `cutline archive set`.")
-        return _save(home, archive, sources, Choices(**choices))
+        return _save(home, archive, sources, choices)
 
 
 def set_archive(
@@ -38,12 +44,13 @@ def set_archive(
     find_archive(home, name)
     with home.lock("archives"):
         sources = check_sources(paths, home) if paths else []
-        return _save(home, find_archive(home, name), sources, Choices(**choices))
+        return _save(home, find_archive(home, name), sources, choices)
 
 
 def _save(
-    home: Workspace, archive: Archive, sources: Sequence[Source], choices: Choices
+    home: Workspace, archive: Archive, sources: Sequence[Source], choices: dict[str, Any]
 ) -> Archive:
+    routine = archive.routine.changed(**{k: choices.pop(k) for k in _ROUTINE if k in choices})
     if sources:
         whole = [s.root.rstrip("/") for s in sources if s.kind != "list" and not s.pattern]
         archive = replace(archive, paths=sorted(map(str, sources)), roots=whole)
@@ -54,11 +61,11 @@ def _save(
                 f"{shared[0]} would lie in both {other.name} and {archive.name}. "
                 "A photo has one archive: name other paths, or remove one of the two."
             )
-    settings = choices.over(standing_settings(home, archive))
+    settings = Choices(**choices).over(standing_settings(home, archive))
     # A later run may start in another folder.
     models = (
         str(Path(m).resolve()) if "/" in m and Path(m).exists() else m for m in settings.model
     )
     settings = replace(settings, model=tuple(models))
     archive.choose(home, {stage.name: stage.recipe for stage in archive_stages(settings, home)})
-    return replace(archive, settings=as_json(settings)).save(home)
+    return replace(archive, settings=as_json(settings), routine=routine).save(home)

@@ -11,6 +11,7 @@ from ..archive.listing import Listing, list_sources
 from ..archive.sources import Source
 from ..configs.load import as_json
 from ..errors import CutlineError, UsageError
+from ..hashing import digest
 from ..people.sidecars import read_sidecars
 from ..progress import notice
 from ..storage.runs import Run, close_abandoned, environment, find_runs, record_stop
@@ -39,6 +40,19 @@ def new_run(job: Job, sources: Sequence[Source] = (), dataset: str | None = None
         memory=plan.memory_label,
         model=plan.model_label,
     )
+
+
+@contextmanager
+def starting(home: Workspace, sources: Sequence[Source], unattended: bool) -> Iterator[None]:
+    """Record a run that fails before it starts. A wrong call is no run, if someone sees it."""
+    names = sorted(map(str, sources))
+    run = Run("archive", "", "", digest(names), names, {}, {})
+    try:
+        yield
+    except Exception as cause:
+        if unattended or not isinstance(cause, UsageError):
+            record_stop(home, replace(run, provenance=environment()), cause)
+        raise
 
 
 def changes_of(job: Job, listing: Listing, **options: Any) -> Changes:

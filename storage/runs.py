@@ -33,6 +33,7 @@ class Run:
     kind: str
     captioner: str
     recipe: str
+    """Empty, and null in SQL, if the run failed before it started."""
     scope: str
     sources: list[str]
     settings: dict[str, Any]
@@ -57,7 +58,7 @@ class Run:
 
     def save(self, workspace: Workspace) -> "Run":
         texts = {name: json.dumps(getattr(self, name)) for name in ("settings", "provenance")}
-        RUNS.append(workspace, [asdict(self) | texts])
+        RUNS.append(workspace, [asdict(self) | texts | {"recipe": self.recipe or None}])
         return self
 
     def ended(self, status: str, error: str | None = None) -> "Run":
@@ -72,13 +73,14 @@ class Run:
             "skipped": self.files_skipped,
             "to remove" if dry else "removed": self.files_removed,
         }
-        told = ", ".join(f"{count:,} {what}" for what, count in counts.items())
-        return f"{'Dry run' if dry else f'Run {self.run_id}'} ({self.captioner}): {told}."
+        said = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+        return f"{'Dry run' if dry else f'Run {self.run_id}'} ({self.captioner}): {said}."
 
 
 def find_runs(workspace: Workspace, condition: str, *parameters: object) -> list[Run]:
-    """Return the runs that meet a condition in SQL, oldest first."""
-    rows = query(workspace, f"FROM runs WHERE {condition} ORDER BY started_at", parameters)
+    """Return the runs that started and that meet a condition in SQL, oldest first."""
+    sql = f"FROM runs WHERE recipe IS NOT NULL AND ({condition}) ORDER BY started_at"
+    rows = query(workspace, sql, parameters)
     return [
         Run(**row | {name: json.loads(row[name] or "{}") for name in ("settings", "provenance")})
         for row in rows.to_pylist()
@@ -110,20 +112,30 @@ def exclusive(workspace: Workspace, scope: str, recipe: str) -> Iterator[None]:
 
 
 def close_abandoned(workspace: Workspace, current: Run | None = None) -> None:
-    """Mark as interrupted the runs that were killed. A live run holds its lock."""
+    """Mark as interrupted the runs that were killed."""
     for run in find_runs(workspace, "status = 'running'"):
-        if current and (run.scope, run.recipe) == (current.scope, current.recipe):
+        same = current and (run.scope, run.recipe) == (current.scope, current.recipe)
+        if same or not is_live(workspace, run):
             run.ended("interrupted").save(workspace)
-            continue
-        with suppress(Timeout), workspace.lock(f"run-{run.scope}-{run.recipe}").acquire(timeout=0):
-            run.ended("interrupted").save(workspace)
+
+
+def is_live(workspace: Workspace, run: Run) -> bool:
+    """Whether a run that has not ended still has a process, which holds its lock."""
+    try:
+        with workspace.lock(f"run-{run.scope}-{run.recipe}").acquire(timeout=0):
+            return False
+    except (Timeout, PermissionError):
+        return True
+
+
+def told(cause: BaseException) -> str:
+    """An error's message, in a form that can be stored."""
+    return (str(cause) or type(cause).__name__).encode(errors="replace").decode()
 
 
 def record_stop(workspace: Workspace, run: Run, cause: BaseException) -> None:
     """Record why a run stopped, if the disk allows. Otherwise the next run closes it."""
     failed = isinstance(cause, Exception) and not hides_interrupt(cause)
-    message = (str(cause) or type(cause).__name__).encode(errors="replace").decode()
+    ended = run.ended("failed", told(cause)) if failed else run.ended("interrupted")
     with suppress(CutlineError, OSError):
-        run.ended("failed" if failed else "interrupted", message if failed else None).save(
-            workspace
-        )
+        ended.save(workspace)

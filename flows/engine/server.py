@@ -73,10 +73,14 @@ def local_server(scheduler: bool = False) -> Server:
     return _servers[scheduler]
 
 
-def start_early(scheduler: bool = False) -> None:
-    """Turn analytics off, and start a server if one will be needed, before Prefect is imported."""
+def without_analytics() -> None:
     for name, value in NO_ANALYTICS.items():
         os.environ.setdefault(name, value)
+
+
+def start_early(scheduler: bool = False) -> None:
+    """Turn analytics off, and start a server if one will be needed, before Prefect is imported."""
+    without_analytics()
     if not has_own_server():
         local_server(scheduler)
 

@@ -37,7 +37,7 @@ seen_at <= coalesce(finished_at, 'infinity')
 CREATE OR REPLACE VIEW run_files AS
 SELECT r.run_id, s.path, s.state, s.sha256, s.reason
 FROM runs r JOIN raw.spans s USING (scope)
-WHERE raw.held_at(s.seen_at, s.replaced_at, r.finished_at);
+WHERE r.recipe IS NOT NULL AND raw.held_at(s.seen_at, s.replaced_at, r.finished_at);
 
 CREATE OR REPLACE VIEW run_captions AS
 SELECT r.run_id, r.kind, r.dataset, f.path, f.sha256, r.captioner, r.memory, r.model, r.recipe,
@@ -81,9 +81,12 @@ JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha25
 QUALIFY row_number() OVER (PARTITION BY f.path, r.captioner ORDER BY r.started_at DESC, c.shard) = 1;
 
 CREATE OR REPLACE VIEW archives AS
-SELECT name, paths, settings::JSON AS settings, created_at, roots, scope
+SELECT name, paths, settings::JSON AS settings, created_at, roots, scope, cron, timezone, exports
 FROM (FROM raw.archives QUALIFY row_number() OVER (PARTITION BY name ORDER BY entry DESC) = 1)
 WHERE NOT removed;
+
+CREATE OR REPLACE VIEW archive_runs AS
+SELECT archive, started_at, finished_at, run_id, error, warning FROM stored.archive_runs;
 
 -- Each path that now holds a photo, and its saved archive. Format 1 stored a captioner's failure
 -- as the file's state, but kept the hash. In a view of `raw`, a bare name means the table there.
@@ -108,7 +111,7 @@ WITH last_runs AS (
         SELECT run_id, 'caption' AS stage, recipe FROM raw.runs
         UNION SELECT run_id, stage, recipe FROM raw.run_stages
     ) s JOIN main.runs USING (run_id)
-    WHERE kind = 'archive' GROUP BY ALL
+    WHERE kind = 'archive' AND s.recipe IS NOT NULL GROUP BY ALL
 ),
 chosen AS (
     SELECT name AS archive, stage, recipe, max(entry) AS entry

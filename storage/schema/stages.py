@@ -29,6 +29,22 @@ ARCHIVES = log_table(
         ("roots", pa.list_(_TEXT)),  # Those of its paths that it holds whole.
         ("scope", _TEXT),
         ("settings", _TEXT),
+        ("cron", _TEXT),
+        ("timezone", _TEXT),
+        ("scheduled_at", TIME),
+        ("exports", pa.list_(_TEXT)),
+        ("naming", _TEXT),
+        ("notify", pa.list_(_TEXT)),
+    ],
+)
+
+ARCHIVE_RUNS = log_table(
+    "archive_runs",
+    [
+        ("archive", _TEXT),
+        *((name, TIME) for name in ("created_at", "started_at", "finished_at")),
+        *((name, _TEXT) for name in ("run_id", "error", "warning")),
+        ("refused", pa.int64()),
     ],
 )
 

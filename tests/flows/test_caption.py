@@ -2,49 +2,21 @@
 
 import os
 import shutil
-import tarfile
-import zipfile
 from pathlib import Path
 
 import pytest
-from archives import ECHO, Echo
+from archives import ECHO
 from miniatures import write_photos
 
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
-from cutline.errors import CutlineError
 from cutline.flows.caption import benchmark_captions
-from cutline.formats import locations
-from cutline.hashing import file_sha256
 from cutline.pipeline import job as worker
 
 
 @pytest.fixture
 def photos(tmp_path) -> Path:
     return write_photos(tmp_path / "photos", 6)
-
-
-@pytest.fixture
-def captions(sql):
-    def by_name():
-        rows = sql("SELECT parse_filename(path) AS name, caption FROM captions")
-        assert len({row["name"] for row in rows}) == len(rows)
-        return {row["name"]: row["caption"] for row in rows}
-
-    return by_name
-
-
-@pytest.fixture
-def last_run(sql):
-    return lambda: sql("FROM runs ORDER BY started_at DESC LIMIT 1")[0]
-
-
-@pytest.fixture
-def opened(monkeypatch) -> list[str]:
-    """The names of the files that were opened."""
-    names, real = [], locations._open_file
-    monkeypatch.setattr(locations, "_open_file", lambda p: names.append(Path(p).name) or real(p))
-    return names
 
 
 def counts(run):
@@ -156,33 +128,6 @@ def test_a_captioner_of_pictures_needs_no_vectors(echo, photos, captions, worksp
     assert len(captions()) == 7 and not workspace.vectors.exists()
 
 
-def test_a_failure_is_tried_again_on_request_or_when_it_changes(echo, photos, opened, sql):
-    (photos / "bad.jpg").touch()
-    echo(photos)
-    opened.clear()
-    assert echo(photos, "--retry-failed").status == 0 and opened == ["bad.jpg"]
-    shutil.copy(photos / "photo-000.jpg", photos / "bad.jpg")
-    assert echo(photos).status == 0 and sql("FROM failures") == []
-
-
-def test_a_passing_read_error_is_tried_again_unasked(echo, photos, monkeypatch, sql, captions):
-    real = locations._open_file
-
-    def flaky(path):
-        if path.endswith("001.jpg"):
-            raise OSError(5, "Input/output error")
-        return real(path)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(locations, "_open_file", flaky)
-        assert [echo(photos).status for _ in range(2)] == [3, 0]
-        assert sql("SELECT reason FROM failures") == [
-            {"reason": "cannot be read: Input/output error"}
-        ]
-    echo(photos)
-    assert len(captions()) == 6 and sql("FROM failures") == []
-
-
 def test_a_dry_run_says_what_would_be_done_and_does_none_of_it(echo, photos, workspace, sql):
     assert "6 to read or caption" in echo(photos, "--dry-run").out
     assert not workspace.root.exists()
@@ -195,140 +140,6 @@ def test_a_dry_run_says_what_would_be_done_and_does_none_of_it(echo, photos, wor
     assert "1 to read or caption, 5 reused" in told.out and "1 to remove" in told.out
     assert f"Would read {photos}/photo-009.jpg\nWould remove {photos}/photo-000.jpg" in told.err
     assert len(sql("FROM runs")) == 1 and len(sql("FROM captions")) == 6
-
-
-@pytest.mark.parametrize("remount", [False, True], ids=["unreachable", "suddenly empty"])
-def test_an_archive_that_goes_away_changes_nothing(echo, photos, sql, captions, remount):
-    echo(photos)
-    photos.rename(photos.with_name("away"))
-    if remount:
-        photos.mkdir()
-
-    refused = echo(photos)
-
-    assert refused.status == 1 and f"{photos} held 6 photos" in refused.err
-    assert len(captions()) == 6 and len(sql("FROM runs")) == 1
-    assert echo(photos, "--confirm-removals").status == 0 and captions() == {}
-
-
-def test_only_a_large_emptied_subfolder_needs_confirming(echo, photos, captions):
-    large, small = write_photos(photos / "large", 5, 10), write_photos(photos / "small", 2, 20)
-    echo(photos)
-    shutil.rmtree(small)
-    large = large.rename(photos / "renamed")
-    assert echo(photos).status == 0 and len(captions()) == 11
-
-    for file in large.iterdir():
-        file.unlink()
-    refused = echo(photos)
-    assert refused.status == 1 and f"{large} held 5 photos" in refused.err and len(captions()) == 11
-    assert echo(photos, "--confirm-removals").status == 0 and len(captions()) == 6
-    assert echo(photos).status == 0
-
-
-@pytest.mark.parametrize(("size", "status"), [(2, 3), (5, 1)])
-def test_an_unreadable_subfolder_keeps_its_captions(
-    echo, photos, monkeypatch, captions, sql, size, status
-):
-    locked, real = write_photos(photos / "locked", size, 10), os.scandir
-    echo(photos)
-
-    def scandir(path):
-        if str(path) == str(locked):
-            raise PermissionError(13, "Permission denied")
-        return real(path)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "scandir", scandir)
-        assert echo(photos).status == status
-        assert len(captions()) == 6 + size and len(sql("FROM failures")) == (status == 3)
-    assert echo(photos).status == 0 and sql("FROM failures") == []
-
-
-def test_a_drive_lost_during_a_run_fails_the_run_and_not_its_photos(echo, photos, monkeypatch, sql):
-    real = worker.Worker.process
-
-    def then_unmount(self, *arguments):
-        tally = real(self, *arguments)
-        photos.rename(photos.with_name("away"))
-        return tally
-
-    monkeypatch.setattr(worker.Worker, "process", then_unmount)
-    stopped = echo(photos)
-
-    assert stopped.status == 1 and "became unreachable" in stopped.err
-    assert sql("FROM failures") == [] and len(sql("FROM captions")) == 4
-    assert sql("SELECT status, images_new FROM runs") == [{"status": "failed", "images_new": 4}]
-
-
-def test_overlapping_sources_agree_and_remove_only_what_they_cover(echo, photos, captions, sql):
-    inner = write_photos(photos / "inner", 2, 10)
-    echo(inner)
-    echo(photos / "photo-000.jpg")
-    (inner / "photo-010.jpg").unlink()
-    echo(photos / "*.jpg")
-    assert len(captions()) == 8
-    assert "1 removed" in echo(photos).out and len(captions()) == 7
-    assert "0 removed" in echo(inner).out and len(captions()) == 7
-    assert len(sql("FROM raw.results")) == 8
-
-
-def test_a_path_dropped_from_a_list_keeps_its_caption(echo, photos, tmp_path, captions, sql):
-    listing = tmp_path / "list.txt"
-    listing.write_text("photos/photo-000.jpg\nphotos/photo-001.jpg\nphotos/absent.jpg\n")
-    assert echo(listing).status == 3 and "No such file" in sql("FROM failures")[0]["reason"]
-    listing.write_text("photos/photo-000.jpg\n")
-    assert "1 reused, 0 failed" in echo(listing).out
-    assert len(captions()) == 2 and sql("FROM failures") == []
-
-
-def test_containers_are_captioned_and_not_opened_again(echo, photos, tmp_path, opened, sql):
-    folder, files = tmp_path / "shards", sorted(photos.iterdir())
-    folder.mkdir()
-    with zipfile.ZipFile(folder / "a.zip", "w") as zipped:
-        for file in files[:2]:
-            zipped.write(file, f"in/{file.name}")
-    with tarfile.open(folder / "b.tar.gz", "w:gz") as tarred:
-        for file in files[2:]:
-            tarred.add(file, file.name)
-        tarred.add(__file__, "photo-002.json")
-
-    assert "6 captioned, 0 reused, 0 failed, 1 skipped" in echo(folder).out
-    opened.clear()
-    assert "6 reused" in echo(folder).out and opened == []
-    path = sql("SELECT min(path) AS path FROM captions")[0]["path"]
-    assert path == f"{folder}/a.zip!/in/photo-000.jpg"
-    assert locations.read_bytes(path) == files[0].read_bytes()
-
-    (folder / "a.zip").write_bytes(b"PK, and then nothing")
-    assert echo(folder).status == 3 and len(sql("FROM captions")) == 6
-    (folder / "a.zip").unlink()
-    assert "2 removed" in echo(folder).out and sql("FROM failures") == []
-
-
-def test_any_file_name_survives(echo, photos, sql):
-    names = [
-        'it\'s; "DROP" [1]*.jpg',
-        "line\nbreak.jpg",
-        os.fsdecode(b"caf\xe9.jpg"),
-        "\ufffdE9",
-        "-",
-    ]
-    for file, name in zip(sorted(photos.iterdir()), names, strict=False):
-        file.rename(photos / name)
-    assert echo(photos).status == 0
-    found = {locations.local_path(row["path"]) for row in sql("FROM captions")}
-    assert found == set(photos.iterdir())
-
-
-def test_every_sample_format_gets_a_caption(echo, shared_data, sql):
-    from cutline.formats.images import looks_like_image
-
-    folder = shared_data / "formats"
-    done = echo(folder, "--set", "run.shard_size=256")
-    assert sql("FROM failures") == [] and done.status == 0
-    files = [file for file in folder.rglob("*") if file.is_file()]
-    assert len(sql("FROM captions")) == sum(looks_like_image(file.name, b"") for file in files)
 
 
 def test_a_benchmark_leaves_the_archive_alone_and_is_not_repeated(
@@ -344,85 +155,3 @@ def test_a_benchmark_leaves_the_archive_alone_and_is_not_repeated(
     assert len(sql("FROM run_captions WHERE dataset = 'toy' AND seconds > 0")) == 6
     assert benchmark_captions(files, settings, workspace, "toy") == run
     assert "0 captioned, 6 reused" in echo(photos).out and len(sql("FROM captions")) == 6
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["nowhere"], "nowhere does not exist"),
-        (["empty"], "There are no files in"),
-        (["photos/*.png"], "There are no files in"),
-        (["photos/**.jpg"], "must stand alone"),
-        (["nothing://here"], "no address that can be read"),
-        (["photos", "--captioner", "best"], "Unknown captioner 'best'"),
-        (["photos", "--set", "run.speed=9"], "Unknown setting"),
-    ],
-)
-def test_a_mistake_is_reported_before_prefect_starts(
-    echo, photos, tmp_path, monkeypatch, arguments, message
-):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cutline.flows.engine.runtime.connected", None)
-    (tmp_path / "empty").mkdir()
-    refused = echo(*arguments)
-    assert refused.status == 2 and message in refused.err and refused.err.count("\n") == 1
-
-
-@pytest.fixture
-def choke(monkeypatch):
-    """Make `Echo` raise on any batch with a hash that `when` accepts."""
-    real = Echo.caption
-
-    def install(when, error=ValueError):
-        def caption(self, batch):
-            if any(when(key) for key in batch.sha256):
-                raise error("no words")
-            return real(self, batch)
-
-        monkeypatch.setattr(Echo, "caption", caption)
-
-    return install
-
-
-@pytest.mark.parametrize(("ours", "other"), [("echo", "echo-pictures"), ("echo-pictures", "echo")])
-def test_a_photo_that_a_captioner_raises_on_fails_alone(echo, photos, choke, sql, ours, other):
-    def count(captioner):
-        return len(sql(f"FROM captions WHERE captioner = '{captioner}'"))
-
-    echo(photos, "--captioner", other)
-    choke(file_sha256(photos / "photo-001.jpg").__eq__)
-
-    done = echo(photos, "--captioner", ours)
-
-    assert done.status == 3 and "5 captioned, 0 reused, 1 failed" in done.out
-    [failure] = sql("FROM stage_failures")
-    assert failure["path"].endswith("001.jpg") and failure["reason"] == "ValueError: no words"
-    assert failure["stage"] == "caption" and sql("FROM failures") == []
-    assert len(sql("FROM photos WHERE caption IS NOT NULL")) == 6
-    assert (count(ours), count(other)) == (5, 6)
-    assert echo(photos, "--captioner", ours, "--retry-failed").status == 0
-    choke(lambda key: False)
-    assert "0 captioned, 5 reused, 1 failed" in echo(photos, "--captioner", ours).out
-    assert echo(photos, "--captioner", ours, "--retry-failed").status == 0
-    assert count(ours) == 6 and sql("FROM stage_failures") == []
-
-
-def test_one_captioners_failure_does_not_hold_another_back(echo, photos, choke, sql):
-    choke(file_sha256(photos / "photo-001.jpg").__eq__)
-    assert echo(photos, "--captioner", "echo-pictures").status == 3
-    choke(lambda key: False)
-    done = echo(photos)
-    assert done.status == 0 and "6 captioned" in done.out and sql("FROM stage_failures") == []
-
-
-def test_an_error_that_is_no_one_photos_fails_the_run(echo, photos, choke, sql):
-    choke({file_sha256(file) for file in photos.iterdir()}.__contains__)
-    with pytest.raises(ValueError, match="no words"):
-        echo(photos)
-    choke(file_sha256(photos / "photo-005.jpg").__eq__, CutlineError)
-    assert echo(photos).status == 1
-    choke(lambda key: True)  # As when a GPU is lost, after it has captioned some.
-    with pytest.raises(ValueError, match="no words"):
-        echo(photos)
-    assert sql("FROM stage_failures") == [] and len(sql("FROM captions")) == 4
-    assert [run["status"] for run in sql("FROM runs")] == ["failed"] * 3

@@ -1,5 +1,6 @@
 """Deployments, on a real `prefect server start` with a real worker, all on loopback."""
 
+import asyncio
 import os
 import shutil
 import signal
@@ -14,7 +15,17 @@ import pytest
 from archives import wait_for
 from miniatures import write_photos
 
+from cutline.flows.engine.runtime import connected
+from cutline.flows.engine.turns import turn
+
+HOLD = """
+import sys
+from cutline.flows.engine.turns import Workspace, turn
+with turn(Workspace.open(), "nightly", sys.argv[1], wait=False):
+    print(flush=True), input()
+"""
 BIN = Path(sys.executable).parent
+DIALECTS = ("0 2 LW * *", "0 2 * * 5L", "0 2 */2 * 1", "0 2 5-5 * *")
 
 
 @contextmanager
@@ -94,10 +105,11 @@ def test_a_scheduled_run_picks_up_a_new_photo(server, archive, miniature, tmp_pa
         assert deploy.wait(300) == 0
     deployments = api("/deployments/filter")
     assert len(deployments) == 6
-    assert all(d["global_concurrency_limit"]["limit"] == 1 for d in deployments)
+    on_cuda = {d["name"] for d in deployments if "CUTLINE_DEVICE" in d["job_variables"]["env"]}
+    assert on_cuda == {"gpu"}
     [nightly] = [d for d in deployments if d["schedules"]]
     assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
-    assert nightly["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
+    assert nightly["global_concurrency_limit"] is None
 
     chosen = {"captioner": "retrieval", "memory": ["m"], "config": str(miniature.config)}
     api(f"/deployments/{nightly['id']}", "PATCH", parameters=nightly["parameters"] | chosen)
@@ -133,10 +145,42 @@ def test_schedule_serves_the_same_job_in_one_command(server, archive, tmp_path, 
     [
         (["--cron", "nightly"], "needs five fields"),
         (["--cron", "0 25 * * *"], "is no cron schedule"),
+        *((["--cron", cron], "Prefect does not read") for cron in DIALECTS),
+        (["--cron", "0 2 * * *", "--exclude", "x" * 600_000], "Prefect stores 512"),
         (["--cron", "0 2 * * *", "--timezone", "Mars/Gale"], "Unknown time zone"),
         (["--cron", "0 2 * * *", "--captioner", "best"], "Unknown captioner"),
     ],
 )
-def test_a_mistake_is_reported_now_and_not_at_night(cli, tmp_path, options, message):
-    refused = cli("schedule", tmp_path, *options)
+@pytest.mark.usefixtures("echo")
+def test_a_mistake_is_reported_now_and_not_at_night(cli, miniature, tmp_path, options, message):
+    refused = cli("schedule", tmp_path, *options, "--config", miniature.config)
     assert refused.status == 2 and message in refused.err
+
+
+def test_deploying_without_an_archive_says_so(monkeypatch):
+    import yaml
+    from prefect.deployments.steps.core import StepExecutionError, run_steps
+
+    monkeypatch.delenv("CUTLINE_ARCHIVE", raising=False)
+    nightly = yaml.safe_load((Path(__file__).parents[2] / "prefect.yaml").read_text())
+    with pytest.raises(StepExecutionError) as refusal:
+        asyncio.run(run_steps(nightly["deployments"][0]["build"]))
+    assert "CUTLINE_ARCHIVE is not set" in str(refusal.value.__cause__)
+
+
+def test_a_killed_workers_run_is_closed_and_only_a_live_one_holds_up_the_next(workspace):
+    import prefect
+    from prefect.client.orchestration import get_client
+
+    with connected(), get_client(sync_client=True) as client:
+        job = prefect.flow(lambda: None, name="caption")
+        dead, later = (client.create_flow_run(job, state=prefect.states.Running()) for _ in "ab")
+        command = [sys.executable, "-c", HOLD, str(dead.id)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+            assert worker.stdout.readline()
+            with turn(workspace, "nightly", str(later.id), wait=False) as free:
+                assert not free and client.read_flow_run(dead.id).state.is_running()
+            worker.kill()
+        with turn(workspace, "nightly", str(later.id), wait=False) as free:
+            assert free and client.read_flow_run(dead.id).state.is_crashed()
+        assert client.read_flow_run(later.id).state.is_running()

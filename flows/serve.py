@@ -1,0 +1,69 @@
+"""Runs each saved archive when it is due, until stopped.
+
+What is due follows from the workspace and the clock. So a change to an archive needs no restart,
+and the times that passed while the machine was off or asleep come to one run.
+"""
+
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import Timeout
+
+from ..archive.outcomes import Outcome, next_run, outcomes
+from ..archive.saved import Archive, list_archives
+from ..errors import CutlineError, UsageError
+from ..health.service import COMMAND
+from ..progress import notice
+from ..storage.runs import close_abandoned, now
+from ..storage.workspace import Workspace
+from .nightly import conclude
+
+_POLL_SECONDS = 20.0
+_SHUTDOWN_SECONDS = 2.0
+
+
+def serve_archives(workspace: str | Path | None = None, *, once: bool = False) -> None:
+    """Run the archives that have a schedule, one at a time. With `once`, only those due now."""
+    home = Workspace.open(workspace)
+    if not (scheduled := [one for one in list_archives(home.root) if one.routine.cron]):
+        raise UsageError("No archive has a schedule. Add --cron with `cutline archive set`.")
+    try:
+        lock = home.lock("serve").acquire(timeout=0)
+    except Timeout:
+        raise CutlineError(f"The archives of {home.root} are being served already.") from None
+    with lock:
+        for archive in scheduled:
+            notice(f"{archive.name} is due at {next_run(home, archive):%Y-%m-%d %H:%M %Z}.")
+        tried: dict[str, datetime] = {}  # On a full disk, the workspace does not remember.
+        while True:
+            for archive in list_archives(home.root):
+                times = (next_run(home, archive), archive.routine.due(tried.get(archive.name)))
+                if all(due and due <= now() for due in times):
+                    tried[archive.name] = now()
+                    _run(home, archive)
+            if once:
+                return
+            time.sleep(_POLL_SECONDS)
+
+
+def _run(home: Workspace, archive: Archive) -> None:
+    """In a process of its own, which gives its memory back, and whose death is survived."""
+    started = now()
+    notice(f"{started.astimezone():%Y-%m-%d %H:%M} Running {archive.name}.")
+    command = [*COMMAND, "archive", "run", "--workspace", str(home.root), archive.name]
+    with subprocess.Popen(command) as child:
+        try:
+            status = child.wait()
+        finally:
+            child.terminate()
+    if not any(outcome.started_at >= started for outcome in outcomes(home, archive)):
+        time.sleep(_SHUTDOWN_SECONDS)  # If this process is ended too, the run stays due.
+        cause = signal.strsignal(-status) if status < 0 else f"status {status}"
+        notice(error := f"The run's process ended without a word ({cause}).")
+        conclude(home, archive, Outcome(started, error=error))
+        with suppress(CutlineError, OSError):
+            close_abandoned(home)

@@ -1,0 +1,215 @@
+"""Saved archives left alone: exports, missed nights, `status`, notifications and the service."""
+
+import json
+import plistlib
+import shlex
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from miniatures import write_photos
+
+import cutline
+from cutline.archive.routine import Routine
+from cutline.archive.saved import find_archive
+from cutline.flows import serve
+from cutline.flows.nightly import run_archive
+from cutline.storage.runs import Run, exclusive, now
+
+pytestmark = pytest.mark.usefixtures("echo")
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return write_photos(tmp_path / "photos", 2)
+
+
+@pytest.fixture
+def add(cli, miniature):
+    return lambda *words: cli("archive", "add", *words, "--config", miniature.config)
+
+
+@pytest.fixture
+def standing(cli):
+    def look(*options):
+        seen = cli("status", "--format", "json", *options)
+        return json.loads(seen.out)[-1] | {"exit": seen.status}
+
+    return look
+
+
+@pytest.fixture
+def hook():
+    """A web hook on loopback, and the messages that reach it."""
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200 if self.path != "/down" else 500)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.told, server.place = [], f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def scheduled_days_ago(workspace, name, days):
+    archive = find_archive(workspace, name)
+    routine = replace(archive.routine, scheduled_at=now() - timedelta(days))
+    replace(archive, routine=routine).save(workspace)
+
+
+def test_a_run_exports_its_own_photos_and_each_kind_of_trouble_is_told_once(
+    cli, add, echo, photos, hook, standing, sql, tmp_path
+):
+    echo(other := write_photos(photos / "other", 1, 7))
+    table, notify = tmp_path / "town.csv", f"json://{hook.place}/secret"
+    add("town", photos / "*.jpg", "--export", "xmp", "--export", f"csv={table}", "--notify", notify)
+    (photos / "empty.jpg").touch()
+
+    assert cli("archive", "run").status == 3
+    assert len([*photos.glob("*.xmp")]) == 2 and not [*other.glob("*.xmp")]
+    assert len(table.read_text().splitlines()) == 3
+    write_photos(photos, 1, 5)
+    seen = standing()
+    assert [seen[k] for k in ("exit", "waiting", "failed", "unreviewed")] == [3, 1, 1, 2]
+    assert cli("archive", "run").status == 0 and len(hook.told) == 1
+    good = standing("--no-scan")
+    assert (good["exit"], good["state"], good["waiting"]) == (0, "ok", None)
+
+    table.unlink(), table.mkdir()
+    assert cli("archive", "run").status != 0
+    bad = standing("--no-scan")
+    assert bad["exit"] == 1 and bad["last_success"] == good["last_success"]
+    assert "1 photos newly" in hook.told[0]["message"] and str(table) in hook.told[1]["message"]
+    assert "secret" not in cli("archive", "list").out + str(sql("FROM archives"))
+
+
+def test_a_missing_drive_is_a_failed_run_and_holds_up_no_other_archive(
+    cli, add, photos, hook, sql, tmp_path
+):
+    add("farm", photos, "--notify", f"json://{hook.place}/down", "--notify", f"json://{hook.place}")
+    add("town", write_photos(tmp_path / "town", 1, 9))
+    photos.rename(tmp_path / "away")
+
+    done = cli("archive", "run")
+
+    assert done.status == 2 and "1 captioned" in done.out and "could not be notified" in done.err
+    [failed] = sql("SELECT error, sources FROM runs WHERE status = 'failed'")
+    assert failed["sources"] == [str(photos)] and len(hook.told) == 2
+    seen = cli("status")
+    assert seen.status == 1 and f"farm: {failed['error']}" in seen.out
+
+
+def test_missed_nights_are_caught_up_once(cli, add, photos, standing, workspace, monkeypatch):
+    ran = []
+    monkeypatch.setattr(serve, "_run", lambda _, archive: ran.append(run_archive(archive.name)))
+    add("town", photos, "--cron", f"0 {(now().hour + 12) % 24} * * *", "--timezone", "UTC")
+    assert cli("archive", "serve", "--once").status == 0 and not ran
+    scheduled_days_ago(workspace, "town", 9)
+    assert [standing()[key] for key in ("exit", "state")] == [1, "overdue"]
+
+    for _ in range(2):
+        cli("archive", "serve", "--once")
+
+    assert [run.images_new for run in ran] == [2]
+    assert now() < datetime.fromisoformat(standing("--no-scan")["next_run"]) < now() + timedelta(1)
+    with workspace.lock("serve"):
+        assert "served already" in cli("archive", "serve", "--once").err
+    cli("archive", "set", "town", "--cron", "none")
+    assert cli("archive", "serve").status == 2
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_the_server_survives_and_reports_a_run_that_fails_or_dies(
+    cli, add, photos, hook, workspace, monkeypatch, tmp_path, dies
+):
+    add("town", photos, "--cron", "0 2 * * *", "--notify", f"json://{hook.place}")
+    scheduled_days_ago(workspace, "town", 2)
+    photos.rename(tmp_path / "away")
+    monkeypatch.setattr(serve, "_SHUTDOWN_SECONDS", 0)
+    if dies:
+        kill = "import os; os.kill(os.getpid(), 9)"
+        monkeypatch.setattr(serve, "COMMAND", (sys.executable, "-c", kill))
+
+    assert cli("archive", "serve", "--once").status == cli("archive", "serve", "--once").status == 0
+
+    [message] = hook.told
+    assert ("Killed" if dies else "does not exist") in message["message"]
+
+
+def test_status_tells_a_live_run_from_a_killed_one(cli, standing, workspace):
+    assert cli("status").status == 1
+    with exclusive(workspace.create(), "scope", "recipe"):
+        Run("archive", "echo", "recipe", "scope", [], {}, {}).save(workspace)
+        assert [standing()[key] for key in ("exit", "state")] == [0, "running"]
+    assert standing()["exit"] == 1 and "killed" in standing()["detail"]
+
+
+def test_a_night_that_daylight_saving_skips_or_repeats_comes_once():
+    def nights(start):
+        routine = Routine("30 2 * * *", "Europe/Oslo", start)
+        for _ in range(3):
+            start = routine.due(start).astimezone(UTC) + timedelta(seconds=5)
+            yield start.day
+
+    assert [*nights(datetime(2027, 3, 26, 12, tzinfo=UTC))] == [27, 28, 29]
+    assert [*nights(datetime(2027, 10, 29, 12, tzinfo=UTC))] == [30, 31, 1]
+
+
+def test_a_prefect_block_is_notified(cli, add, photos, hook, prefect_env):
+    from prefect import settings
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock
+
+    add("town", photos, "--notify", "prefect:custom-webhook/ops")
+    assert "Set PREFECT_API_URL" in cli("archive", "notify", "town").err
+    with settings.temporary_settings({getattr(settings, k): v for k, v in prefect_env.items()}):
+        url, data = f"http://{hook.place}/", {"text": "{{subject}}"}
+        CustomWebhookNotificationBlock(name="ops", url=url, json_data=data).save("ops")
+        assert cli("archive", "notify", "town").status == 0
+    assert "town sends a trial" in hook.told[0]["text"]
+
+
+def test_a_file_keeps_passwords_out_of_the_workspace(cli, add, photos, hook, tmp_path):
+    (file := tmp_path / "who is told.txt").write_text(f"json://{hook.place}\n")
+    add("town", photos, "--notify", file)
+    assert cli("archive", "notify", "town").status == 0 and len(hook.told) == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "message"),
+    [
+        ("--cron", "0 2 30 2 *", "no cron schedule"),
+        ("--timezone", "Mars/Gale", "Unknown time zone"),
+        ("--export", "xml", "Unknown export"),
+        ("--export", "csv", "csv=PATH"),
+        ("--notify", "pigeon://secret", "at pigeon://...."),
+    ],
+)
+def test_a_mistake_is_reported_now_and_not_at_night(add, photos, option, value, message):
+    refused = add("town", photos, option, value)
+    assert refused.status == 2 and message in refused.err and not cutline.list_archives()
+
+
+@pytest.mark.parametrize("manager", ["systemd", "launchd"])
+def test_the_service_serves_a_workspace_of_any_name(cli, manager, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    options = ("--manager", manager, "--workspace", tmp_path / '100% "a" $b & <c>\nd')
+    printed = cli("archive", "service", *options).out
+    assert "Wrote" in cli("archive", "service", *options, "--install").out
+    [file] = (path for path in tmp_path.rglob("cutline.*"))
+    assert file.read_text() == printed
+    if manager == "launchd":
+        command = plistlib.loads(file.read_bytes())["ProgramArguments"]
+        assert command[-1] == str(options[-1])
+        assert "No archive has" in subprocess.run(command, capture_output=True, text=True).stderr
+    else:
+        [line] = (line for line in printed.splitlines() if line.startswith("ExecStart="))
+        assert shlex.split(line)[-1].endswith(r"100%% \x22a\x22 $$b & <c>\x0ad")
