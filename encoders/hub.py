@@ -9,6 +9,13 @@ from ..errors import CutlineError, UsageError
 from ..hashing import digest, file_sha256, folder_digest
 from ..progress import notice
 
+PINNED = {
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "HuggingFaceTB/SmolVLM-500M-Instruct": "753c1752602b5e739af7a7fa6947a635051897a3",
+}
+"""The default models' commits. A revision is in the recipe, so a new one would redo every photo."""
+
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
@@ -76,7 +83,7 @@ def _cached(name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        config = try_to_load_from_cache(name, "config.json", revision=PINNED.get(name))
     except ValueError:
         return None
     return (
@@ -96,14 +103,20 @@ def _fetch(name: str) -> Path:
         return cached
     from huggingface_hub import hf_hub_download, snapshot_download
 
+    revision = PINNED.get(name)
     try:
         if not cached:
-            hf_hub_download(name, "config.json")
+            hf_hub_download(name, "config.json", revision=revision)
             notice(f"Downloading {name} (needed once).")
         for weights in ("*.safetensors", "pytorch_model*.bin"):
             patterns = [*_SMALL_FILES, weights]
             folder = Path(
-                snapshot_download(name, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES)
+                snapshot_download(
+                    name,
+                    revision=revision,
+                    allow_patterns=patterns,
+                    ignore_patterns=_OTHER_RUNTIMES,
+                )
             )
             if _weights(folder):
                 _complete(folder).touch()

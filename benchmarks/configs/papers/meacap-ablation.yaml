@@ -5,9 +5,9 @@ memories:
   cc3m-clip: {sources: $DATA/cc3m/Train_GCC-training.tsv, column: "1"}
 trainings:
   cbart:
-    cc3m-clip: {sources: cc3m-clip, start: facebook/bart-large, settings: {examples: paper}}
+    cc3m-clip: {sources: cc3m-clip, start: facebook/bart-large, config: cbart-paper-training}
 config: paper
-settings: {memory: cc3m-clip}
+settings: {memory: cc3m-clip, concepts.similarity: 0.55}  # The paper's threshold for CC3M.
 columns: [bleu_4, meteor, cider, spice]
 published: ablation
 rows:

@@ -9,8 +9,8 @@ memories:
   flickr30k-clip: {sources: flickr30k-train}
 trainings:
   cbart:
-    coco-clip: {sources: coco-clip, start: facebook/bart-large, settings: {examples: paper}}
-    flickr30k-clip: {sources: flickr30k-clip, start: facebook/bart-large, settings: {examples: paper}}
+    coco-clip: {sources: coco-clip, start: facebook/bart-large, config: cbart-paper-training}
+    flickr30k-clip: {sources: flickr30k-clip, start: facebook/bart-large, config: cbart-paper-training}
 config: paper
 columns: [bleu_4, meteor, cider, spice]
 published: in-domain

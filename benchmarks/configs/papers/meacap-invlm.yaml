@@ -15,5 +15,8 @@ config: paper
 columns: [bleu_4, meteor, cider, spice]
 published: invlm
 rows:
-  - {name: from coco, captioner: meacap-invlm, memory: coco-clip, model: coco-clip}
-  - {name: from flickr30k, captioner: meacap-invlm, memory: flickr30k-clip, model: flickr30k-clip}
+  - &coco {name: from coco, captioner: meacap-invlm, memory: coco-clip, model: coco-clip, datasets: coco-test}
+  - &flickr {name: from flickr30k, captioner: meacap-invlm, memory: flickr30k-clip, model: flickr30k-clip, datasets: coco-test}
+  # ViECap decodes greedily for Flickr30k.
+  - {<<: *coco, datasets: flickr30k-test, settings: {invlm.beams: 1}}
+  - {<<: *flickr, datasets: flickr30k-test, settings: {invlm.beams: 1}}

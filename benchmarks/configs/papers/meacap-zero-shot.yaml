@@ -6,11 +6,12 @@ memories:
   cc3m-clip: {sources: $DATA/cc3m/Train_GCC-training.tsv, column: "1"}
 trainings:
   cbart:
-    cc3m-clip: {sources: cc3m-clip, start: facebook/bart-large, settings: {examples: paper}}
+    cc3m-clip: {sources: cc3m-clip, start: facebook/bart-large, config: cbart-paper-training}
 config: paper
+settings: {memory: cc3m-clip, concepts.similarity: 0.55}  # The paper's threshold for CC3M.
 columns: [bleu_4, meteor, cider, spice, clip_s, refclip_s, blip2_s]
 published: zero-shot
 rows:
-  - {name: retrieval, captioner: retrieval, memory: cc3m-clip}
-  - {name: meacap-tf, captioner: meacap-tf, memory: cc3m-clip}
-  - {name: meacap-tot, captioner: meacap-tot, memory: cc3m-clip, model: cc3m-clip}
+  - {name: retrieval, captioner: retrieval}
+  - {name: meacap-tf, captioner: meacap-tf}
+  - {name: meacap-tot, captioner: meacap-tot, model: cc3m-clip}
