@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ...errors import UsageError
 from ...language.articles import agree_articles
-from ...language.fluency import is_disfluent
+from ...language.fluency import stumbles
 from ...language.subwords import Subwords
 from ...language.words import words
 from ...memory.agreement import quotable
@@ -50,7 +50,7 @@ class Filling:
         if self._settings.cbart.guards:
             sentence = agree_articles(sentence, context.neighbours.usage.pairs)
         aimless = self._settings.concepts.enabled and not context.concepts.phrases
-        broken = self._settings.cbart.guards and is_disfluent(sentence)
+        broken = self._settings.cbart.guards and stumbles(sentence)
         return (
             quotable(context.neighbours)[0]
             if aimless or broken or not words(sentence)
