@@ -39,11 +39,11 @@ def describe(
     from ..pipeline.describe import describe as describe_images
 
     found = describe_images(images, captioner, memory, model, workspace, config, overrides or ())
-    for one in found:
+    for path, one in zip((label(image.expanduser()) for image in images), found, strict=True):
         if one.caption is None:
-            notice(f"{label(one.path)}: {one.failure}")
+            notice(f"{path}: {one.failure}")
             continue
-        print(f"{label(one.path)}\t{one.caption.text}" if len(found) > 1 else one.caption.text)
+        print(f"{path}\t{one.caption.text}" if len(found) > 1 else one.caption.text)
         if explain:
             print(*_explanation(one.caption), sep="\n")
     if failed := sum(one.caption is None for one in found):

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
+from contextvars import ContextVar
 from functools import cache, partial
 
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
@@ -22,6 +23,7 @@ from .tiffs import IsRaw, decode_tiff
 
 __all__ = [
     "HEAD_BYTES",
+    "HUGE_TURN",
     "MAX_FILE_BYTES",
     "MAX_PIXELS",
     "NotAnImage",
@@ -42,6 +44,10 @@ _BAND_PIXELS = 4_000_000
 _HUGE_PIXELS = 64_000_000
 _METADATA_BYTES = 256 << 20
 _ONE_HUGE_AT_A_TIME = threading.Lock()
+HUGE_TURN: ContextVar[Callable[[], AbstractContextManager[object]]] = ContextVar(
+    "huge_turn", default=lambda: _ONE_HUGE_AT_A_TIME
+)
+"""Gives what is held while a huge picture is decoded. A decoder's process asks its parent."""
 _DECODERS: dict[str, Callable[[bytes, int | None, Admit], Decoded]] = {
     "JPEG": decode_jpeg,
     "PNG": decode_png,
@@ -68,24 +74,23 @@ def decode_image(
     name: str = "",
     *,
     orientation: int | None = None,
-    huge_turn: AbstractContextManager[object] = _ONE_HUGE_AT_A_TIME,
 ) -> Image.Image:
     """Decode a file, or its first page or frame, to an upright sRGB picture in mode "RGB".
 
     Given `side`, a large picture comes out smaller, but with both sides at least that long,
     unless it is a long strip.
     Given `name`, a "photo.jpg" that holds no image is a failure, and not something to skip.
-    `orientation`, a sidecar's, replaces the file's own. `huge_turn` is held over a huge picture.
+    `orientation`, a sidecar's, replaces the file's own.
     """
     kind = _supported_kind(data, name)
     _prepare_libraries()
     least = max(2 * side, _LEAST_SIDE) if side else None
-    waiting = [huge_turn]
+    waiting = [HUGE_TURN.get()]
 
     def admit(width: int, height: int) -> None:
         check_size(width, height)
         if width * height > _HUGE_PIXELS and waiting:
-            held.enter_context(waiting.pop())
+            held.enter_context(waiting.pop()())
 
     try:
         with ExitStack() as held:

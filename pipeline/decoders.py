@@ -14,20 +14,25 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from PIL.Image import Image
 
-from ..errors import CutlineError
-from ..formats.images import NotAnImage, UnreadableImage, decode_image
+from ..errors import CutlineError, PhotoError
+from ..formats.images import HUGE_TURN, NotAnImage, UnreadableImage, decode_image
 from ..formats.locations import cause_of
 
-_HUGE = "huge"
+T = TypeVar("T")
+Work = Callable[[bytes], T]
+"""Reads a file's bytes. It pickles, and its module is quick to import."""
+
+_HUGE = Ellipsis
 _HUGE_PATIENCE = 10
 _TURN_SECONDS = 1800
 _ONE_HUGE_AT_A_TIME = threading.Lock()
@@ -55,17 +60,20 @@ class Decoders:
         self._stopped = False
 
     def decode(self, data: bytes, request: Request) -> dict[str, Image]:
+        return self.call(partial(_pictures, request), data, request.seconds)
+
+    def call(self, work: Work[T], data: bytes, seconds: float) -> T:
         """Raise `UnreadableImage` if the file crashes or hangs two decoders in a row."""
         try:
             process = _idle(os.getpid()).pop()
         except IndexError:
             process = _Process()
         try:
-            return self._attempt(process, data, request)
+            return self._attempt(process, work, data, seconds)
         except _Died:  # Perhaps it was killed for another's sake, or the run was suspended.
             pass
         try:
-            return self._attempt(_Process(), data, request)
+            return self._attempt(_Process(), work, data, seconds)
         except _Died as death:
             raise UnreadableImage(str(death)) from None
 
@@ -75,12 +83,12 @@ class Decoders:
         for process in list(self._busy):
             process.child.kill()
 
-    def _attempt(self, process: "_Process", data: bytes, request: Request) -> dict[str, Image]:
+    def _attempt(self, process: "_Process", work: Work[T], data: bytes, seconds: float) -> T:
         self._busy.add(process)
         try:
             if self._stopped:
                 raise _Died("stopped")
-            answer = process.ask(data, request)
+            answer: T | Exception = process.ask(work, data, seconds)
         except BaseException:
             process.close()
             raise
@@ -89,7 +97,24 @@ class Decoders:
         _idle(os.getpid()).append(process)
         if isinstance(answer, Exception):
             raise answer
-        return dict(answer)
+        return answer
+
+
+def apart(work: Work[T], files: Sequence[bytes], seconds: float) -> list[T | PhotoError]:
+    """For a stage that hands files to compiled code, which one of them might crash."""
+
+    def attempt(data: bytes) -> T | PhotoError:
+        try:
+            return decoders.call(work, data, seconds)
+        except (NotAnImage, UnreadableImage) as error:
+            return PhotoError(str(error))
+
+    pool, decoders = ThreadPoolExecutor(min(4, os.cpu_count() or 1)), Decoders()
+    try:
+        return list(pool.map(attempt, files))
+    finally:
+        decoders.stop()
+        pool.shutdown(cancel_futures=True)
 
 
 def start_ahead(count: int, modules: Sequence[str]) -> None:
@@ -126,17 +151,17 @@ class _Process:
         )
         self._ready = False
 
-    def ask(self, data: bytes, request: Request) -> Any:
+    def ask(self, work: Work[object], data: bytes, seconds: float) -> Any:
         if not self._ready:
             self._ready = self.child.stdout.read(1) == b"."
             if not self._ready and self.child.wait() > 0:
                 raise CutlineError(
                     "The process that decodes photos cannot start. Reinstall Cutline."
                 )
-        answer = self._exchange((data, request), request.seconds)
-        if answer == _HUGE:
+        answer = self._exchange((work, data, seconds), seconds)
+        if answer is _HUGE:
             with _huge_turn():
-                answer = self._exchange(None, _HUGE_PATIENCE * request.seconds)
+                answer = self._exchange(None, _HUGE_PATIENCE * seconds)
         return answer
 
     def close(self) -> None:
@@ -177,7 +202,7 @@ def _huge_turn() -> Iterator[None]:
     from filelock import FileLock
 
     with _ONE_HUGE_AT_A_TIME, ExitStack() as held:
-        user = "" if sys.platform == "win32" else os.getuid()
+        user = getattr(os, "getuid", str)()  # On Windows, each user has a folder.
         with suppress(OSError):  # Its folder is read-only, or its holder has been suspended.
             lock = FileLock(Path(tempfile.gettempdir(), f"cutline-huge-{user}.lock"), _TURN_SECONDS)
             held.enter_context(lock)
@@ -201,28 +226,33 @@ def serve(modules: Sequence[str]) -> None:
         faulthandler.cancel_dump_traceback_later()
         _send(answers, _HUGE)
         pickle.load(sys.stdin.buffer)
-        faulthandler.dump_traceback_later(2 * _HUGE_PATIENCE * request.seconds, exit=True)
+        faulthandler.dump_traceback_later(2 * _HUGE_PATIENCE * seconds, exit=True)
         yield
 
+    HUGE_TURN.set(turn)
     answers.write(b".")
     answers.flush()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        data, request = pickle.load(sys.stdin.buffer)
+        work, data, seconds = pickle.load(sys.stdin.buffer)
         # This ends a hang that outlives the parent.
-        faulthandler.dump_traceback_later(2 * request.seconds, exit=True)
-        _send(answers, _answer(data, request, turn()))
+        faulthandler.dump_traceback_later(2 * seconds, exit=True)
+        _send(answers, _answer(work, data))
         faulthandler.cancel_dump_traceback_later()
         del data
 
 
-def _answer(data: bytes, request: Request, turn: Any) -> dict[str, Image] | Exception:
+def _answer(work: Work[T], data: bytes) -> T | Exception:
     try:
-        picture = decode_image(
-            data, request.side, request.name, orientation=request.orientation, huge_turn=turn
-        )
-        return fitted(picture, request.fits)
+        return work(data)
     except (NotAnImage, UnreadableImage) as error:
         return error
+    except Exception as error:  # Not every error pickles.
+        return UnreadableImage(f"{type(error).__name__}: {cause_of(error)}")
+
+
+def _pictures(request: Request, data: bytes) -> dict[str, Image]:
+    picture = decode_image(data, request.side, request.name, orientation=request.orientation)
+    return fitted(picture, request.fits)
 
 
 def fitted(picture: Image, fits: Mapping[str, Callable[[Image], Image] | None]) -> dict[str, Image]:

@@ -13,6 +13,7 @@ from miniatures import photo, write_photos
 from PIL import Image
 
 from cutline.archive import litter
+from cutline.errors import PhotoError
 from cutline.formats import images, locations
 from cutline.pipeline import decoders, reading
 
@@ -79,6 +80,13 @@ def test_a_file_that_kills_or_hangs_its_decoder_costs_only_itself(
     assert "crashes the decoder (Killed)" in failures()["crash.jpg"]
     assert "took over 3 s" in failures()["hang.jpg"]
     assert echo(photos).status == 0
+
+
+def test_work_done_apart_blames_only_the_file_that_ends_its_process():
+    files = [b"6 * 7", b"__import__('os')._exit(5)", b"1 / 0", b"'huge'"]
+    first, crashed, raised, last = decoders.apart(eval, files, 100)
+    assert (first, last) == (42, "huge") and "crashes the decoder (status 5)" in str(crashed)
+    assert isinstance(raised, PhotoError) and "ZeroDivisionError" in str(raised)
 
 
 def test_huge_pictures_are_decoded_one_at_a_time_across_processes(echo, photos, sabotaged):
