@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .people.sheets import import_decisions as import_decisions
     from .pipeline.archives import add_archive as add_archive
     from .pipeline.archives import set_archive as set_archive
+    from .pipeline.describe import Describer as Describer
     from .pipeline.describe import describe as describe
     from .report.write import write_report as write_report
     from .review.server import serve_review as serve_review
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "Describer": "pipeline.describe",
     "add_archive": "pipeline.archives",
     "analyse": "flows.analyse",
     "benchmark": "flows.benchmark",

@@ -1,13 +1,19 @@
-"""Fits a picture to an encoder's input, as its preprocessor_config.json describes."""
+"""Fits a picture to an encoder's input, as its preprocessor_config.json describes.
+
+Each decoder's process imports this, so it imports little.
+"""
 
 import json
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from .spec import EncoderSpec
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from .spec import EncoderSpec
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class Framing:
     std: tuple[float, ...]
 
     @classmethod
-    def of(cls, spec: EncoderSpec) -> "Framing":
+    def of(cls, spec: "EncoderSpec") -> "Framing":
         config = json.loads((spec.folder / "preprocessor_config.json").read_text(encoding="utf-8"))
         size = config["size"]
         return cls(
@@ -31,8 +37,10 @@ class Framing:
             std=tuple(config["image_std"]),
         )
 
-    def fit(self, picture: Image.Image) -> NDArray[np.uint8]:
+    def fit(self, picture: Image.Image) -> "NDArray[np.uint8]":
         """Return an RGB picture as [side, side, 3] bytes."""
+        import numpy as np
+
         return np.asarray(self.frame(picture))
 
     def frame(self, picture: Image.Image) -> Image.Image:
