@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..archive.changes import Changes, Pending, Scope
-from ..archive.listing import list_files, list_sources
+from ..archive.listing import Listing, list_files, list_sources
 from ..archive.presence import check_sources
 from ..captioners.nic.photos import CaptionedVectors
 from ..configs.load import load_settings
@@ -67,15 +67,8 @@ def image_vectors(
     paths: Sequence[Path], encoder: EncoderSpec, workspace: Workspace, run: RunSettings
 ) -> ImageVectors:
     """Return the stored vector of each file, embedding and storing those that have none."""
-    listing = list_files(paths)
-    scope = Scope(digest(sorted([*listing.files, *listing.unreadable])), archive=False)
+    scope = embed_listing(list_files(paths), encoder, workspace, run)
     store = VectorStore.of(workspace, encoder)
-    job = Job(workspace, scope, run, [_stage(workspace, encoder)], retry=True)
-    with exclusive(workspace.create(), scope.key, encoder.recipe):
-        found = changes_of(job, listing)
-        with warmed_up(job, found):
-            if len(found.pending):
-                _embed(job, found)
     rows = query(
         workspace,
         "SELECT path, sha256, reason FROM raw.sightings WHERE scope = ? ORDER BY seen_at",
@@ -91,6 +84,20 @@ def image_vectors(
         np.stack([stored[key] for _, key in good]) if good else np.empty((0, 0), np.float32),
         {p: row.get("reason") or "no vector" for p, row in seen if row.get("sha256") not in stored},
     )
+
+
+def embed_listing(
+    listing: Listing, encoder: EncoderSpec, workspace: Workspace, run: RunSettings
+) -> Scope:
+    """Store the vectors that these files lack, wherever they lie. Return the scope that saw them."""
+    scope = Scope(digest(sorted([*listing.files, *listing.unreadable])), archive=False)
+    job = Job(workspace, scope, run, [_stage(workspace, encoder)], retry=True)
+    with exclusive(workspace.create(), scope.key, encoder.recipe):
+        found = changes_of(job, listing)
+        with warmed_up(job, found):
+            if len(found.pending):
+                _embed(job, found)
+    return scope
 
 
 def embed_dataset(

@@ -75,6 +75,14 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise UsageError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
 
 
+def decode_text(data: bytes, name: str) -> str:
+    """For a small file that has been read already, such as a member of a tar."""
+    try:
+        return data.decode(*_codec(Path(name), data[:HEAD]))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{name} is damaged or cut short ({error}).") from None
+
+
 def first_bytes(path: Path, count: int) -> bytes:
     """Return a file's start, or say why it cannot be read."""
     try:

@@ -107,6 +107,8 @@ def recorded(job: Job, run: Run, found: Changes) -> Iterator[Record]:
         yield record
         if job.scope.archive:
             read_sidecars(home, scope=job.scope.key)
+            for stage in others:
+                stage.finish(job.scope.key)
         record.run = record.run.ended("completed").save(home)
     except BaseException as cause:
         record_stop(home, record.run, cause)

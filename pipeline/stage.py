@@ -106,6 +106,10 @@ class Stage(ABC):
         """Store rows that were made elsewhere, if these photos vouch for any, and say so."""
         return False
 
+    def finish(self, scope: str) -> None:
+        """End an archive's run with work that belongs to its paths, and not to their images."""
+        return
+
     @property
     def inputs(self) -> list[Stage]:
         names = (*self.reads.stages, *self.reads.optional)
