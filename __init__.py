@@ -20,17 +20,21 @@ if TYPE_CHECKING:
     from .flows.analyse import analyse as analyse
     from .flows.benchmark import benchmark as benchmark
     from .flows.caption import caption as caption
-    from .flows.caption import run_archive as run_archive
     from .flows.memory import build_memory as build_memory
+    from .flows.nightly import run_archive as run_archive
+    from .flows.notify import notify as notify
     from .flows.ratings import import_ratings as import_ratings
     from .flows.schedule import schedule as schedule
     from .flows.score import score as score
+    from .flows.serve import serve_archives as serve_archives
     from .flows.train import train_cbart as train_cbart
     from .flows.train import train_invlm as train_invlm
     from .flows.train import train_parser as train_parser
     from .flows.train_nic import train_nic as train_nic
     from .flows.vectors import import_vectors as import_vectors
     from .health.doctor import doctor as doctor
+    from .health.service import service as service
+    from .health.status import status as status
     from .people.catalogue import forget_catalogue as forget_catalogue
     from .people.catalogue import import_catalogue as import_catalogue
     from .people.decide import decide as decide
@@ -70,13 +74,17 @@ _MODULES = {
     "import_vectors": "flows.vectors",
     "list_archives": "archive.saved",
     "list_vocabularies": "vocabularies.shelf",
+    "notify": "flows.notify",
     "remove_archive": "archive.saved",
-    "run_archive": "flows.caption",
+    "run_archive": "flows.nightly",
     "schedule": "flows.schedule",
     "score": "flows.score",
     "search": "archive.search",
+    "serve_archives": "flows.serve",
+    "service": "health.service",
     "set_archive": "pipeline.archives",
     "sql": "storage.analyst",
+    "status": "health.status",
     "train_cbart": "flows.train",
     "train_invlm": "flows.train",
     "train_nic": "flows.train_nic",

@@ -43,6 +43,7 @@ def export(
     under: str | Path | None = None,
     min_confidence: float | None = None,
     status: str | None = None,
+    archive: str | None = None,
     naming: str = "stem",
     overwrite: bool = False,
     dry_run: bool = False,
@@ -56,7 +57,7 @@ def export(
     target = Path(output).expanduser() if output and str(output) != "-" else None
     _check(kind, target, naming, status)
     home = Workspace.open(workspace)
-    selection = Selection(captioner, run, under_label(under), min_confidence, status)
+    selection = Selection(captioner, run, under_label(under), min_confidence, status, archive)
     if kind in ("embedded", "xmp") and not dry_run:
         read_sidecars(home, selection.under)
     with connect(home) as connection:

@@ -57,6 +57,7 @@ class Selection:
     under: str = ""
     min_confidence: float | None = None
     status: str | None = None
+    archive: str | None = None
 
     def choose(self, connection: Connection, one_each: bool, per_photo: bool = False) -> int:
         """Fill the temporary table `chosen`, and count it. `weighed` also has what was left out.
@@ -69,9 +70,13 @@ class Selection:
         if not (self.run or self.captioner):
             made = f"{_MADE.format('machine_caption')} FROM known {'' if one_each else _OTHERS}"
         heeded = _SAME_WORDS if self.run and not per_photo else "true"
-        parameters = {name: value for name, value in vars(self).items() if name != "status"}
+        if self.archive:
+            made = f"FROM ({made}) SEMI JOIN known USING (path)"
+        parameters = {k: v for k, v in vars(self).items() if k not in ("status", "archive")}
         connection.execute(
-            f"CREATE TEMPORARY TABLE known AS FROM photos WHERE {UNDER}", {"under": self.under}
+            f"CREATE TEMPORARY TABLE known AS FROM photos WHERE {UNDER} "
+            "AND ($archive IS NULL OR archive = $archive)",
+            {"under": self.under, "archive": self.archive},
         )
         connection.execute(_WEIGHED.format(made=made, heeded=heeded), parameters)
         connection.execute(
