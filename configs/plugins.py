@@ -8,6 +8,7 @@ BUILT_IN_STAGES = {
     "embedded": "cutline.pipeline.stages.embedded:Embedded",
     "embed": "cutline.pipeline.stages.embed:Embed",
     "caption": "cutline.pipeline.stages.caption:Captioning",
+    "facts": "cutline.pipeline.stages.facts:Facts",
     "keywords": "cutline.pipeline.stages.keywords:Keywords",
     "text": "cutline.pipeline.stages.text:Text",
 }

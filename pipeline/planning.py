@@ -13,7 +13,7 @@ from .stage import Setup, Stage
 from .stages.caption import Captioning
 from .stages.keywords import default_keywords
 
-EVERY_ARCHIVE: tuple[str, ...] = ("embedded",)
+EVERY_ARCHIVE: tuple[str, ...] = ("embedded", "facts")
 """The stages that each run on an archive has, beside its caption."""
 NEW_WORKSPACES: tuple[str, ...] = ("keywords",)
 """The default of `Settings.stages`, but for workspaces that were made before they existed."""

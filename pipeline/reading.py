@@ -138,7 +138,10 @@ class PhotoLoader:
 
 def _is_ours(fit: object) -> bool:
     """Cutline's own fits run in the decoder's process. A plug-in's might bring torch into each."""
-    return getattr(fit, "__module__", "") == "cutline.encoders.pixels"
+    return getattr(fit, "__module__", "") in (
+        "cutline.encoders.pixels",
+        "cutline.encoders.sketches",
+    )
 
 
 def _size(file: Pending) -> int:
