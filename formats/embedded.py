@@ -37,6 +37,11 @@ def read_embedded(data: bytes | mmap.mmap) -> Written:
     return Written()
 
 
+def embedded_row(data: bytes) -> dict[str, Any]:
+    """Return all that the stage `embedded` stores of a file."""
+    return {"picture": picture_hash(data), **vars(read_embedded(data))}
+
+
 def read_embedded_file(path: Path) -> Written:
     """Read only the parts of a file that hold metadata."""
     with path.open("rb") as file:

@@ -1,10 +1,9 @@
 """What people wrote inside a photo's file, and the hash that lets a decision follow its picture."""
 
-from collections.abc import Sequence
-
-from ...formats.embedded import picture_hash, read_embedded
+from ...formats.embedded import embedded_row
 from ...storage.schema.people import EMBEDDED
-from ..stage import Compute, Photo, Reads, Row, Stage
+from ..decoders import apart
+from ..stage import Compute, Reads, Stage
 
 
 class Embedded(Stage):
@@ -12,8 +11,5 @@ class Embedded(Stage):
     reads = Reads(data=True)
 
     def load(self) -> Compute:
-        return _rows
-
-
-def _rows(photos: Sequence[Photo]) -> list[Row]:
-    return [{"picture": picture_hash(p.data), **vars(read_embedded(p.data))} for p in photos]
+        seconds = self.setup.settings.run.decode_seconds
+        return lambda photos: apart(embedded_row, [photo.data for photo in photos], seconds)
