@@ -1,13 +1,16 @@
-"""Fits a picture to an encoder's input, as its preprocessor_config.json describes.
+"""Fits a picture to an encoder's input, as its image processor's settings describe.
 
 Each decoder's process imports this, so it imports little.
 """
 
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
+
+from ..errors import UsageError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,7 +30,7 @@ class Framing:
 
     @classmethod
     def of(cls, spec: "EncoderSpec") -> "Framing":
-        config = json.loads((spec.folder / "preprocessor_config.json").read_text(encoding="utf-8"))
+        config = _image_processor(spec.folder)
         size = config["size"]
         return cls(
             side=size if isinstance(size, int) else size.get("height") or size["shortest_edge"],
@@ -54,3 +57,16 @@ class Framing:
             left, top = (width - short) / 2, (height - short) / 2
             box = (left, top, left + short, top + short)
         return picture.resize((self.side, self.side), self.resample, box)
+
+
+def _image_processor(folder: Path) -> Any:
+    """transformers 5 saves these settings inside the processor's, and no longer on their own."""
+    own, whole = folder / "preprocessor_config.json", folder / "processor_config.json"
+    if own.is_file():
+        return json.loads(own.read_bytes())
+    if whole.is_file() and (nested := json.loads(whole.read_bytes()).get("image_processor")):
+        return nested
+    raise UsageError(
+        f"{folder} has no {own.name}, nor a {whole.name} with an image processor. "
+        "Save the model's processor there."
+    )

@@ -23,9 +23,12 @@ from .towers import Weights, bert_sum, read_json, siglip_tokens
 
 
 class TextEncoder:
-    """The text tower of SigLIP or CLIP. It runs in int8 only if it is `quick` and its spec is."""
+    """The text tower of SigLIP or CLIP. It runs in int8 only if it is `quick` and its spec is.
 
-    def __init__(self, spec: EncoderSpec, quick: bool = False) -> None:
+    CLIP's can cut sentences at `longest` tokens, short of its own limit.
+    """
+
+    def __init__(self, spec: EncoderSpec, quick: bool = False, longest: int | None = None) -> None:
         from transformers import AutoTokenizer
 
         if spec.family == "resnet":
@@ -34,6 +37,8 @@ class TextEncoder:
         self._tokenizer = AutoTokenizer.from_pretrained(spec.folder)
         config = read_json(spec.folder / "config.json").get("text_config", {})
         self._length = config.get("max_position_embeddings", 64 if spec.family == "siglip" else 77)
+        if longest and spec.family == "clip":
+            self._length = longest
         self._layers, self._lock = None, Lock()
         if is_plain_siglip(spec.folder):
             precision = spec.precision if quick else spec.dtype
@@ -138,8 +143,10 @@ def _plain_bert_length(folder: Path) -> int | None:
 
 
 @lru_cache(maxsize=2)
-def load_text_encoder(spec: EncoderSpec, quick: bool = False) -> TextEncoder:
-    return TextEncoder(spec, quick)
+def load_text_encoder(
+    spec: EncoderSpec, quick: bool = False, longest: int | None = None
+) -> TextEncoder:
+    return TextEncoder(spec, quick, longest)
 
 
 @lru_cache(maxsize=2)

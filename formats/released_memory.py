@@ -19,6 +19,8 @@ from .tensors import read_tensors
 from .text import clean_text
 
 CAPTIONS, VECTORS = "memory_captions.json", "memory_clip_embeddings.pt"
+TOKENS = 50
+"""Where the authors cut a caption before they embed it. CLIP itself reads 77."""
 
 
 def is_released_memory(path: Path) -> bool:

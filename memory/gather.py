@@ -14,7 +14,7 @@ from ..configs.settings import EncoderSettings
 from ..encoders.spec import EncoderSpec
 from ..errors import UsageError
 from ..formats.corpora import CorpusBatch, check_corpus, read_corpus
-from ..formats.released_memory import is_released_memory, read_released_memory
+from ..formats.released_memory import TOKENS, is_released_memory, read_released_memory
 from ..language.words import split_paragraph, words
 from ..storage.memories import SENTENCES, StoredMemory
 from ..vectors import AGREEMENT, normalise, quantise
@@ -121,7 +121,9 @@ def _check_vectors(
     if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
         raise UsageError(f"{source} has empty or infinite vectors. Give the text without them.")
     sample = np.unique(np.linspace(0, len(texts) - 1, _CHECKED_SAMPLE).astype(int))
-    fresh = load_text_encoder(spec).embed([texts[at] for at in sample])
+    released = is_released_memory(source)
+    encoder = load_text_encoder(spec, longest=TOKENS) if released else load_text_encoder(spec)
+    fresh = encoder.embed([texts[at] for at in sample])
     if fresh.shape[1] != vectors.shape[1]:
         cause = f"they have {vectors.shape[1]} values, not {fresh.shape[1]}"
     elif (least := (fresh * vectors[sample]).sum(axis=1).min()) < AGREEMENT:

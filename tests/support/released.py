@@ -30,7 +30,7 @@ def released_memory(folder: Path, captions: Sequence[str], clip: Path | None = N
         from cutline.encoders.spec import encoder_spec
         from cutline.encoders.texts import TextEncoder
 
-        vectors = TextEncoder(encoder_spec(str(clip))).embed(captions)
+        vectors = TextEncoder(encoder_spec(str(clip)), longest=50).embed(captions)
     sentences = torch.tensor(random.normal(size=(len(captions), SENTENCE_WIDTH))).float()
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "memory_captions.json").write_text(json.dumps(list(captions)))

@@ -7,9 +7,12 @@ from released import GRAPHS, released_memory, tiny_cbart, tiny_factual_parser, t
 from scenes import SENTENCES
 
 from cutline.captioners.meacap.cbart import Cbart
+from cutline.encoders.spec import encoder_spec
+from cutline.encoders.texts import TextEncoder
 from cutline.errors import UsageError
 from cutline.language.fluency import SMALL_WORDS, is_disfluent
 from cutline.language.words import words
+from cutline.vectors import AGREEMENT
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +54,18 @@ def test_a_preset_runs_from_the_released_files_to_sql(released, preset, cli, sql
         assert row["concepts"] and words(row["caption"]) and "depicts that" not in row["caption"]
         if row["captioner"] in models:
             assert set(words(" ".join(row["concepts"]))) <= set(words(row["caption"]))
+
+
+def test_a_released_memory_is_checked_on_sentences_cut_as_its_authors_cut_them(
+    released, cli, tmp_path
+):
+    root, settings = released
+    long = "a dog runs on the grass " * 3 + "and jumps quickly by my zebra, fox or kiwi " * 3
+    spec = encoder_spec(str(root / "clip"))
+    (cut,), (whole,) = (TextEncoder(spec, longest=n).embed([long]) for n in (50, None))
+    assert cut @ whole < AGREEMENT
+    memory = released_memory(tmp_path / "memory", [long], root / "clip")
+    assert cli("memory", "build", "theirs", memory, "--config", "paper", *settings).status == 0
 
 
 def test_the_released_action_head_is_loaded_and_the_embeddings_are_tied(released):
