@@ -19,12 +19,14 @@ __all__ = ["Caption", "Captioner", "Evidence", "ImageBatch", "Scored", "Triplet"
 
 @dataclass(frozen=True)
 class ImageBatch:
-    """Images to caption. The captioner's plan says whether it gets vectors or pictures."""
+    """Images to caption. The captioner's plan says whether it gets vectors, pictures or both."""
 
     sha256: Sequence[str]
     vectors: Vectors
     """Unit vectors [images, width] from the plan's encoder; width 0 if the plan names none."""
     pictures: Sequence[Image] = ()
+    printed: Sequence[str] = ()
+    """The text that was read in each picture, if the plan asks for it."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Evidence:
 class Caption:
     text: str
     confidence: float | None = None
-    """From 0 to 1, for ranking one captioner's captions against each other."""
+    """From 0 to 1. docs/captioners.md says for which captioners it is a probability."""
     evidence: Evidence = field(default_factory=Evidence)
 
 

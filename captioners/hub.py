@@ -1,7 +1,8 @@
 """`hf:MODEL`: any image-to-text model that transformers loads."""
 
-import re
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +12,25 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ..configs.hub import HubSettings
-from ..encoders.devices import float_type, resolve_device, resolve_precision
+from ..encoders.devices import resolve_device
 from ..encoders.hub import quiet_loading
 from ..errors import CutlineError, UsageError
-from ..language.fluency import SMALL_WORDS
-from ..language.words import as_caption
+from ..language.answers import tidy_answer
+from ..language.sentences import first_sentence_end
 from .base import Caption, ImageBatch
-from .plan import Plan
+from .plan import Plan, float_precision
+from .vision.writer import Answer, Limits, Request
 
 CHAT_PROMPT = "Write a short caption for this photo."
 
 # These model types continue a task's name, and cannot start without one.
 _TASK_PROMPTS = {"florence2": "<CAPTION>", "paligemma": "caption en"}
 _TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan", "split_image")
-_SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|Mt))(?<!\bMrs)[.!?][\"\u201d]?(?=\s)|(?<=\S)(?=\n)"
-)
 
 
 def load(plan: Plan) -> "HubCaptioner":
     device = resolve_device(plan.settings.run.device)
-    precision = float_type(resolve_precision(plan.settings.encoder.precision, device))
+    precision = float_precision(plan.settings)
     return HubCaptioner(plan.model_names[0], plan.models[0], plan.settings.hub, device, precision)
 
 
@@ -42,7 +41,7 @@ class HubCaptioner:
         from transformers import AutoModelForImageTextToText
 
         quiet_loading()
-        self._settings = settings
+        self._name, self._settings = name, settings
         try:
             self._kind = _model_type(name, folder)
             self._processor, self._tokenizer = _load_processor(folder, self._kind, settings.tiles)
@@ -57,10 +56,35 @@ class HubCaptioner:
             ) from error
         self._model = model.to(device).eval()
 
-    @torch.inference_mode()
     def caption(self, batch: ImageBatch) -> list[Caption]:
-        settings = self._settings
-        inputs = self._inputs(batch.pictures).to(self._model.device, self._model.dtype)
+        found = self.answer(batch.pictures, [self._prompt] * len(batch.pictures), self._settings)
+        one_sentence = self._settings.one_sentence
+        return [
+            Caption(
+                tidy_answer(one.text, one_sentence, one.finished),
+                None if one.likelihood is None else math.exp(one.likelihood),
+            )
+            for one in found
+        ]
+
+    def write(
+        self, pictures: Sequence[Image], requests: Sequence[Sequence[Request]], limits: Limits
+    ) -> list[list[Answer]]:
+        """Serve as the decoder of `good` and `best`. A picture's requests make one batch."""
+        settings = HubSettings(max_tokens=limits.tokens, one_sentence=limits.one_sentence)
+        written = []
+        for picture, asked in zip(pictures, requests, strict=True):
+            prompts = [f"{self._chat(one.prompt)}{one.opening}" for one in asked]
+            found = self.answer([picture] * len(asked), prompts, settings)
+            pairs = zip(asked, found, strict=True)
+            written.append([replace(a, text=f"{r.opening} {a.text}".strip()) for r, a in pairs])
+        return written
+
+    @torch.inference_mode()
+    def answer(
+        self, pictures: Sequence[Image], prompts: Sequence[str | None], settings: HubSettings
+    ) -> list[Answer]:
+        inputs = self._inputs(pictures, prompts).to(self._model.device, self._model.dtype)
         watch = _Watch(self._tokenizer)
         sequences = self._model.generate(
             **inputs,
@@ -72,10 +96,10 @@ class HubCaptioner:
             logits_processor=[watch.record],
             stopping_criteria=[watch.sentence_ended] if settings.one_sentence else [],
         )
-        texts = [tidy_answer(text, settings.one_sentence) for text in watch.answers(sequences)]
-        if settings.beams > 1:
-            return [Caption(text) for text in texts]
-        return list(map(Caption, texts, watch.confidences(sequences)))
+        ends = self._model.generation_config.eos_token_id or []
+        finished = watch.stopped(sequences, settings.max_tokens, ends)
+        scores = [None] * len(finished) if settings.beams > 1 else watch.likelihoods(sequences)
+        return list(map(Answer, watch.answers(sequences), finished, scores))
 
     def _choose_prompt(self, name: str) -> str | None:
         prompt = self._settings.prompt
@@ -83,20 +107,29 @@ class HubCaptioner:
             raise UsageError(f"{name} takes no prompt. Leave hub.prompt unset.")
         if not getattr(self._processor, "chat_template", None):
             return prompt or _TASK_PROMPTS.get(self._kind)
-        content = [{"type": "image"}, {"type": "text", "text": prompt or CHAT_PROMPT}]
-        turn = [{"role": "user", "content": content}]
-        return str(self._processor.apply_chat_template(turn, add_generation_prompt=True))
+        return self._chat(prompt or CHAT_PROMPT, opened=False)
 
-    def _inputs(self, pictures: Sequence[Image]) -> Any:
-        if self._prompt is None:
+    def _chat(self, prompt: str, opened: bool = True) -> str:
+        if not getattr(self._processor, "chat_template", None):
+            raise UsageError(f"{self._name} is no chat model. Use --captioner hf:{self._name}.")
+        content = [
+            {"type": "image"},
+            {"type": "text", "text": prompt.replace("<", " ") if opened else prompt},
+        ]
+        turn = [{"role": "user", "content": content}]
+        text = str(self._processor.apply_chat_template(turn, add_generation_prompt=True))
+        return f"{text} " if opened and not text[-1].isspace() else text
+
+    def _inputs(self, pictures: Sequence[Image], prompts: Sequence[str | None]) -> Any:
+        if prompts[0] is None:
             return self._processor(images=list(pictures), return_tensors="pt")
         chat = bool(getattr(self._processor, "chat_template", None))
         start = self._tokenizer.bos_token
         inputs = self._processor(
             images=[[picture] for picture in pictures] if chat else list(pictures),
-            text=[self._prompt] * len(pictures),
+            text=list(prompts),
             padding=True,
-            add_special_tokens=not (chat and start and self._prompt.startswith(start)),
+            add_special_tokens=not (chat and start and prompts[0].startswith(start)),
             return_tensors="pt",
         )
         if self._kind == "git":  # Its tokenizer closes the prompt, which the model must continue.
@@ -120,32 +153,28 @@ class _Watch:
         return scores
 
     def sentence_ended(self, sequences: Tensor, scores: object, **_: object) -> Tensor:
-        ended = [bool(_SENTENCE_END.search(text.lstrip())) for text in self.answers(sequences)]
+        ended = [bool(first_sentence_end(text.lstrip())) for text in self.answers(sequences)]
         return torch.tensor(ended, device=sequences.device)
 
     def answers(self, sequences: Tensor) -> list[str]:
         written = sequences[:, self._start :]
         return list(self._tokenizer.batch_decode(written, skip_special_tokens=True))
 
-    def confidences(self, sequences: Tensor) -> list[float]:
-        """The geometric mean of the probabilities of the words that greedy decoding chose."""
+    def stopped(self, sequences: Tensor, limit: int, ends: int | list[int]) -> list[bool]:
+        """Whether each answer came to its end within the limit."""
         written = sequences[:, self._start :]
-        real = ~torch.isin(written, written.new_tensor(self._tokenizer.all_special_ids))
+        marks = torch.cat([written.new_tensor(ends).flatten(), self._special(written)])
+        return [bool(own.any()) or len(own) < limit for own in torch.isin(written, marks)]
+
+    def likelihoods(self, sequences: Tensor) -> list[float | None]:
+        """The mean log-probability of the words that greedy decoding chose."""
+        written = sequences[:, self._start :]
+        real = ~torch.isin(written, self._special(written))
         totals = (torch.stack(self._best, dim=1)[:, : real.shape[1]] * real).sum(dim=1)
-        return (totals / real.sum(dim=1)).exp().nan_to_num(0).tolist()
+        return (totals / real.sum(dim=1)).nan_to_num(-100).tolist()
 
-
-def tidy_answer(text: str, one_sentence: bool) -> str:
-    """Make a caption of a model's answer, which the token limit may have cut off."""
-    text = text.strip()
-    if one_sentence and (end := _SENTENCE_END.search(text)):
-        text = text[: end.end()]
-    if text.startswith('"') and '"' not in text[1:-1]:
-        text = text.strip('"')
-    kept = text.split()
-    while len(kept) > 1 and kept[-1].lower() in SMALL_WORDS:
-        kept.pop()
-    return " ".join(kept) if text.endswith('."') else as_caption(" ".join(kept))
+    def _special(self, like: Tensor) -> Tensor:
+        return like.new_tensor(self._tokenizer.all_special_ids)
 
 
 def _model_type(name: str, folder: Path) -> str:

@@ -1,6 +1,6 @@
 """Checks a run's names and works out its recipe, without loading any model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, find_memory
 from ..storage.models import find_model, parser_revision, read_card
 from ..storage.workspace import Workspace
 from .base import Captioner
-from .registry import Registration, find_captioner
+from .qualities import Brief, plan_brief, sees_pictures
+from .registry import QUALITIES, Registration, find_captioner
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,13 @@ class Plan:
     settings: Settings
     registration: Registration
     encoder: EncoderSpec | None
-    """The encoder whose image vectors the captioner reads; None if it reads pictures."""
+    """The encoder whose image vectors the captioner reads; None if it reads only pictures."""
     memories: tuple[StoredMemory, ...]
     models: tuple[Path, ...]
     model_names: tuple[str, ...]
     ingredients: dict[str, Any]
     """Every setting, revision and content hash that shapes the captions, as JSON values."""
+    brief: Brief | None = None
 
     @property
     def recipe(self) -> str:
@@ -51,6 +53,11 @@ class Plan:
 
     @property
     def model_label(self) -> str | None:
+        if self.brief and self.registration.pictures:
+            served = self.settings.captioner.removeprefix("api:")
+            return (
+                f"{self.brief.quality}:{self.brief.decoder.name if self.brief.decoder else served}"
+            )
         return ",".join(self.model_names) or None
 
 
@@ -58,8 +65,13 @@ def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
     """Resolve every name in `settings`, raising `UsageError` for one that is wrong."""
     registration = find_captioner(settings.captioner)
     memories = _memories(settings, workspace) if registration.memory else ()
-    names, models, revisions = _models(settings, registration, workspace)
-    encoder = None if registration.pictures else _encoder(settings, memories, models)
+    own = settings
+    if brief := plan_brief(settings, workspace):
+        registration = QUALITIES[brief.quality]
+        own = replace(settings, model=tuple(m for m in settings.model if not sees_pictures(m)))
+    names, models, revisions = _models(own, registration, workspace)
+    embeds = registration.vectors or not registration.pictures
+    encoder = _encoder(settings, memories, models) if embeds else None
     ingredients: dict[str, Any] = {
         "captioner": settings.captioner,
         "version": registration.version,
@@ -71,9 +83,8 @@ def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
     options: Any = settings.of_plugin(settings.captioner, registration.settings)
     if asdict(options):
         ingredients["options"] = asdict(options)
-    if registration.pictures:
-        device = run_device(settings.run)
-        ingredients["precision"] = float_type(resolve_precision(settings.encoder.precision, device))
+    if not embeds:
+        ingredients["precision"] = float_precision(settings)
     if "concepts" in registration.sections:
         ingredients["parser"] = parser_revision(settings.concepts.parser)
         ingredients["sentences"] = locate(settings.encoder.sentences).revision
@@ -81,7 +92,14 @@ def plan_captioning(settings: Settings, workspace: Workspace) -> Plan:
         ingredients["statistics"] = find_memory(workspace, starter.NAME).manifest.fingerprint
     if "invlm" in registration.sections:
         ingredients["centre"] = files_digest([starter.IMAGE_CENTRE])
-    return Plan(settings, registration, encoder, memories, models, names, ingredients)
+    ingredients |= brief.ingredients if brief else {}
+    return Plan(settings, registration, encoder, memories, models, names, ingredients, brief)
+
+
+def float_precision(settings: Settings) -> str:
+    """What a model that reads pictures without an encoder computes in."""
+    wanted = settings.encoder.precision.replace("quick", "auto")
+    return float_type(resolve_precision(wanted, run_device(settings.run)))
 
 
 def load_captioner(plan: Plan) -> Captioner:

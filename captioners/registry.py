@@ -1,6 +1,6 @@
 """The captioners by name, described without importing them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..configs.plugins import CAPTIONERS, installed
 from ..configs.section import NoSettings, Section
@@ -27,11 +27,24 @@ class Registration:
     """Raised whenever a change to the algorithm alters captions."""
     settings: type[Section] = NoSettings
     """A plug-in's own settings, which it finds in `Plan.options`."""
+    vectors: bool = False
+    """With `pictures`, whether it reads the vectors as well."""
 
 
 _RETRIEVING = ("retrieval", "consensus")
 _REFINING = (*_RETRIEVING, "concepts", "fusion", "cbart")
 _INVERTING = (*_RETRIEVING, "concepts", "invlm")
+_FAST = Registration(".meacap.fast:Fast", (*_INVERTING, "plus"), True, "invlm")
+_SEEING = replace(
+    _FAST,
+    loader=".vision.captioner:load",
+    sections=(*_FAST.sections, "vision"),
+    pictures=True,
+    vectors=True,
+)
+
+QUALITIES = {"fast": _FAST, "good": _SEEING, "best": _SEEING}
+"""What stands in for `meacap-plus` at each quality but `classic`."""
 
 BUILT_IN = {
     "retrieval": Registration(".retrieval:Retrieval", _RETRIEVING, memory=True),
@@ -44,12 +57,14 @@ BUILT_IN = {
     "meacap-plus": Registration(".meacap.plus:load", (*_INVERTING, "plus"), True, "invlm"),
     "nic": Registration(".nic.captioner:load", ("nic",), model="nic", default_model=None),
     "hf:MODEL": Registration(".hub:load", ("hub",), pictures=True),
+    "api:MODEL": _SEEING,
 }
 
 
 def find_captioner(name: str) -> Registration:
     """Look a captioner up among ours, then among other packages' entry points."""
-    key = "hf:MODEL" if name.startswith("hf:") else name
+    prefix, _, model = name.partition(":")
+    key = f"{prefix}:MODEL" if model else name
     if key in BUILT_IN:
         return BUILT_IN[key]
     plugins = installed(CAPTIONERS)

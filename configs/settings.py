@@ -17,9 +17,12 @@ from .meacap import (
 from .nic import NicSettings
 from .run import RunSettings
 from .section import Section
+from .vision import ApiSettings, VisionSettings
 
 S = TypeVar("S", bound=Section)
-Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+Precision = Literal["auto", "quick", "float32", "bfloat16", "float16", "int8"]
+Quality = Literal["classic", "fast", "good", "best"]
+Style = Literal["short", "alt", "detailed"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class EncoderSettings(Section):
     name: str = "google/siglip-base-patch16-224"
     sentences: str = "sentence-transformers/all-MiniLM-L6-v2"
     precision: Precision = "auto"
-    """`auto` is float16 on a GPU and float32 on a CPU. `int8` is for the image tower alone."""
+    """`auto` is float16 on a GPU and float32 on a CPU. `quick` is int8 where that pays."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Settings(Section):
     memory: tuple[str, ...] = ("starter",)
     model: tuple[str, ...] = ()
     """Trained models, by name or path. Several make an ensemble; none means the default."""
+    quality: Quality | None = None
+    """None leaves it to the folder's earlier runs, and in a benchmark means `classic`."""
+    style: Style = "short"
     stages: tuple[str, ...] = ()
     """What is computed from each photo beside its caption."""
     encoder: EncoderSettings = field(default_factory=EncoderSettings)
@@ -47,6 +53,8 @@ class Settings(Section):
     tf: TrainingFreeSettings = field(default_factory=TrainingFreeSettings)
     invlm: InvLMSettings = field(default_factory=InvLMSettings)
     plus: PlusSettings = field(default_factory=PlusSettings)
+    vision: VisionSettings = field(default_factory=VisionSettings)
+    api: ApiSettings = field(default_factory=ApiSettings)
     nic: NicSettings = field(default_factory=NicSettings)
     hub: HubSettings = field(default_factory=HubSettings)
     run: RunSettings = field(default_factory=RunSettings)

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from ..configs.run import RunSettings
@@ -15,6 +14,8 @@ DECODING_VERSION = 1
 """Raised whenever a change to decoding, preprocessing or quantising alters vectors."""
 
 FAMILIES = ("clip", "resnet", "siglip")
+_WORTH_INT8 = 768
+"""The width of SigLIP-base. Narrower towers gain little."""
 _SIGLIP_ACTIVATION = "gelu_pytorch_tanh"
 
 
@@ -56,6 +57,9 @@ def encoder_spec(
     family = config.get("model_type")
     if family not in FAMILIES:
         raise UsageError(f"{name} is a {family} model. Encoders are {', '.join(FAMILIES)}.")
+    if precision == "quick":
+        wide = config.get("vision_config", {}).get("hidden_size", _WORTH_INT8) >= _WORTH_INT8
+        precision = "int8" if device == "cpu" and wide and is_plain_siglip(files.folder) else "auto"
     precision = resolve_precision(precision, device)
     if precision == "int8":
         _check_int8(name, files.folder, device)
@@ -78,7 +82,3 @@ def _check_int8(name: str, folder: Path, device: str) -> None:
         )
     if device != "cpu":
         raise UsageError(f"encoder.precision=int8 is for CPUs, not {device}. Set run.device=cpu.")
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise UsageError(
-            "encoder.precision=int8 needs ONNX Runtime. Install Cutline's `int8` extra."
-        )

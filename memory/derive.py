@@ -6,6 +6,7 @@ one, so the first n rows are a fair sample.
 
 import hashlib
 import shutil
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from .statistics import SAMPLE, Statistics
 
 _TEXT, _INDEX = "text.arrow", "index.faiss"
 _VECTORS = ("embedding", "sentence_embedding")
+_PHOTO, _PHOTO_INDEX = "photo_embedding", "photos.faiss"
 _HASHED_TOGETHER = 65_536
 
 
@@ -38,15 +40,18 @@ class Searchable:
     """Sentence-BERT vectors, unless they are made on demand."""
     index: VectorIndex | DeviceIndex
     statistics: Statistics
+    photos: "tuple[VectorIndex, Rows] | None" = None
+    """In a learned memory, the vector of each sentence's own photo."""
+    common: Set[str] | None = None
+    """If given, names, dates and numbers are taken out of what is retrieved. These are no names."""
 
     def first(self, count: int) -> "Searchable":
         """Return a memory of only `count` of the sentences."""
         if count >= len(self.text):
             return self
         vectors = self.vectors[:count]
-        return replace(
-            self, text=self.text[:count], vectors=vectors, index=VectorIndex.build(vectors)
-        )
+        index = VectorIndex.build(vectors)
+        return replace(self, text=self.text[:count], vectors=vectors, index=index, photos=None)
 
     def on(self, device: str) -> "Searchable":
         """Search on a GPU, if there is one and the memory takes little room on it."""
@@ -70,7 +75,10 @@ def derive(memory: StoredMemory) -> StoredMemory:
     staging = memory.folder / "index" / ".building"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
-    text, vectors, sentence_vectors = _sorted_rows(memory, staging)
+    text, arrays = _sorted_rows(memory, staging)
+    vectors, sentence_vectors = (arrays[name] for name in _VECTORS)
+    if _PHOTO in arrays:
+        VectorIndex.build(arrays[_PHOTO]).save(staging / _PHOTO_INDEX)
     with pa.ipc.new_file(str(staging / _TEXT), text.schema) as writer:
         writer.write_table(text)
     VectorIndex.build(vectors).save(staging / _INDEX)
@@ -79,7 +87,7 @@ def derive(memory: StoredMemory) -> StoredMemory:
         staging
     )
 
-    fingerprint = _fingerprint(text, vectors, sentence_vectors)
+    fingerprint = _fingerprint(text, list(arrays.values()))
     derived = replace(
         memory, manifest=replace(memory.manifest, sentences=len(text), fingerprint=fingerprint)
     )
@@ -101,7 +109,7 @@ def open_searchable(memory: StoredMemory) -> Searchable:
             text, vectors, None, DeviceIndex(vectors, "cpu"), Statistics.load(memory.folder)
         )
     try:
-        return _map(index_folder(memory))
+        return _map(memory)
     except Exception:  # Arrow, NumPy, FAISS and safetensors each have errors of their own.
         with memory_lock(memory):
             if derive(memory).manifest.fingerprint != memory.manifest.fingerprint:
@@ -109,22 +117,22 @@ def open_searchable(memory: StoredMemory) -> Searchable:
                     f"Memory {memory.name!r} has lost its index, and its shards have changed. "
                     "Run its `cutline memory build` again."
                 ) from None
-        return _map(index_folder(memory))
+        return _map(memory)
 
 
-def _map(folder: Path) -> Searchable:
+def _map(memory: StoredMemory) -> Searchable:
+    folder, learned = index_folder(memory), memory.manifest.learned
     text = pa.ipc.open_file(pa.memory_map(str(folder / _TEXT))).read_all()
     vectors, sentence_vectors = (open_rows(folder / f"{name}.npy") for name in _VECTORS)
-    return Searchable(
-        text,
-        vectors,
-        sentence_vectors,
-        VectorIndex.open(folder / _INDEX, vectors),
-        Statistics.load(folder),
-    )
+    photos = None
+    if learned:
+        rows = open_rows(folder / f"{_PHOTO}.npy")
+        photos = VectorIndex.open(folder / _PHOTO_INDEX, rows), rows
+    index = VectorIndex.open(folder / _INDEX, vectors)
+    return Searchable(text, vectors, sentence_vectors, index, Statistics.load(folder), photos)
 
 
-def _sorted_rows(memory: StoredMemory, folder: Path) -> tuple[pa.Table, NDArray[Any], NDArray[Any]]:
+def _sorted_rows(memory: StoredMemory, folder: Path) -> tuple[pa.Table, dict[str, NDArray[Any]]]:
     """Write the vectors into mapped files a shard at a time, so they need not fit in memory."""
     text = memory.shards.read(["key", "text", "sampled"])
     if not len(text):
@@ -133,16 +141,17 @@ def _sorted_rows(memory: StoredMemory, folder: Path) -> tuple[pa.Table, NDArray[
     text = text.sort_by("key").combine_chunks()
     keys, placed = text["key"].to_numpy(), np.zeros(len(text), bool)
     arrays: dict[str, NDArray[Any]] = {}
-    for shard in memory.shards.scan(["key", *_VECTORS]):
+    names = [*_VECTORS, _PHOTO] if memory.manifest.learned else _VECTORS
+    for shard in memory.shards.scan(["key", *names]):
         places = np.searchsorted(keys, shard["key"].to_numpy())
         fresh = ~placed[places]
         placed[places] = True
-        for name in _VECTORS:
+        for name in names:
             rows = as_matrix(shard[name])
             if name not in arrays:
                 arrays[name] = _new_array(folder / f"{name}.npy", len(keys), rows.shape[1])
             arrays[name][places[fresh]] = rows[fresh]
-    return text, arrays[_VECTORS[0]], arrays[_VECTORS[1]]
+    return text, arrays
 
 
 def _new_array(path: Path, count: int, width: int) -> NDArray[np.int8]:
@@ -152,11 +161,11 @@ def _new_array(path: Path, count: int, width: int) -> NDArray[np.int8]:
     return mapped
 
 
-def _fingerprint(text: pa.Table, vectors: NDArray[Any], sentence_vectors: NDArray[Any]) -> str:
+def _fingerprint(text: pa.Table, arrays: list[NDArray[Any]]) -> str:
     hasher = hashlib.sha256()
     for at in range(0, len(text), _HASHED_TOGETHER):
         part = slice(at, at + _HASHED_TOGETHER)
         hasher.update("\n".join(text["text"][part].to_pylist()).encode())
-        for array in (text["sampled"][part].to_numpy(), vectors[part], sentence_vectors[part]):
+        for array in (text["sampled"][part].to_numpy(), *(rows[part] for rows in arrays)):
             hasher.update(array.tobytes())
     return hasher.hexdigest()[:16]

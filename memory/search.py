@@ -1,13 +1,15 @@
 """Retrieval from one or more memories: equation 1 of MeaCap."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import starter
+from ..language.lexicon import common_words
+from ..language.particulars import generalise
 from ..language.records import Scored
 from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, open_memory
 from ..vectors import Vectors, normalise
@@ -18,6 +20,10 @@ from .usage import Usage
 
 # Rescoring a few more than are wanted makes up for the index's rounding.
 _SPARE = 16
+_SPELLING_SAMPLE, _REMEMBERED = 20_000, 100_000
+# Two photos' cosine is on another scale than a photo's with a sentence. A sentence whose photo is
+# this alike draws level with the best-fitting text, and passes it at this rate.
+_ALIKE, _PER_LIKENESS = 0.75, 0.6
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,10 @@ class Neighbours:
     vectors: Vectors
     places: Sequence[tuple[Searchable, int]]
     """Each one's memory, and its row there."""
+
+    def users(self) -> list[int]:
+        """Which of them come from a user's memory, if their names were taken out."""
+        return [at for at, (part, _) in enumerate(self.places) if part.common is not None]
 
     def top(self, count: int) -> "Neighbours":
         return Neighbours(
@@ -60,7 +70,8 @@ class Neighbours:
         return shares / float(shares.sum())
 
     def evidence(self, count: int) -> tuple[Scored, ...]:
-        pairs = zip(self.texts[:count], self.cosines.tolist(), strict=False)
+        written = (part.text["text"][row].as_py() for part, row in self.places[:count])
+        pairs = zip(written, self.cosines.tolist(), strict=False)
         return tuple(Scored(text, round(cosine, 4)) for text, cosine in pairs)
 
 
@@ -70,13 +81,25 @@ class Memory:
     def __init__(self, parts: Sequence[Searchable], statistics: Sequence[Statistics]) -> None:
         self._parts = parts
         self._statistics = statistics
+        self._generalised: dict[tuple[str, int], str] = {}
 
     @classmethod
     def open(
-        cls, stored: Sequence[StoredMemory], size: int | None = None, device: str = "cpu"
+        cls,
+        stored: Sequence[StoredMemory],
+        size: int | None = None,
+        device: str = "cpu",
+        nameless: bool = False,
     ) -> "Memory":
-        """Open memories that share their encoders, each cut to at most `size` sentences."""
+        """Open memories that share their encoders, each cut to at most `size` sentences.
+
+        If `nameless`, a user's sentences come back without their names, dates and numbers.
+        """
         parts = [open_searchable(memory) for memory in stored]
+        for at, memory in enumerate(stored):
+            if nameless and memory.name != starter.NAME:
+                sample = parts[at].text["text"][:_SPELLING_SAMPLE].to_pylist()
+                parts[at] = replace(parts[at], common=common_words(sample))
         statistics = [part.statistics for part in parts]
         if sum(len(part.text) for part in parts) < FEWEST_FOR_STATISTICS:
             bundled = open_memory(starter.NAME, starter.MEMORY)
@@ -94,7 +117,7 @@ class Memory:
 
     def retrieve(self, images: Vectors, count: int) -> list[Neighbours]:
         """Equation 1: for each of `images` [n, width], the sentences with the largest cosines."""
-        found = [np.sort(part.index.search(images, count + _SPARE)) for part in self._parts]
+        found = [_search(part, images, count + _SPARE) for part in self._parts]
         return [self._rank(image, rows, count) for image, *rows in zip(images, *found, strict=True)]
 
     def retrieve_quotable(self, images: Vectors, count: int) -> list[Neighbours]:
@@ -116,14 +139,42 @@ class Memory:
         vectors = normalise(np.concatenate([part.vectors[at] for part, at in picked]))
         places = [(part, row) for part, at in picked for row in at.tolist()]
         cosines = vectors.astype(np.float64) @ image.astype(np.float64)
+        if any(part.photos for part in self._parts):
+            likeness = np.concatenate([_likeness(part, at, image) for part, at in picked])
+            cosines = np.maximum(cosines, cosines.max() + _PER_LIKENESS * (likeness - _ALIKE))
         first: dict[str, int] = {}
         for at in np.argsort(-cosines, kind="stable").tolist():
-            first.setdefault(texts[at], at)
-        order = list(first.values())[:count]
+            common = places[at][0].common
+            text = texts[at] if common is None else self._general(texts[at], common)
+            if text and first.setdefault(text, at) == at and len(first) == count:
+                break
+        first = first or {"A picture.": int(cosines.argmax())}  # Each was nothing but a name.
+        order = list(first.values())
         return Neighbours(
-            list(first)[:count],
+            list(first),
             cosines[order],
             sampled[order],
             vectors[order],
             [places[at] for at in order],
         )
+
+    def _general(self, text: str, common: Set[str]) -> str:
+        if len(self._generalised) > _REMEMBERED:
+            self._generalised = {}
+        if (key := (text, id(common))) not in self._generalised:
+            self._generalised[key] = generalise(text, common)
+        return self._generalised[key]
+
+
+def _search(part: Searchable, images: Vectors, count: int) -> list[NDArray[np.int64]]:
+    """For each image, in order, the rows that are near by their text or by their photo."""
+    found = [part.index.search(images, count)]
+    if part.photos:
+        found.append(part.photos[0].search(images, count))
+    return [np.unique(rows) for rows in np.concatenate(found, axis=1)]
+
+
+def _likeness(part: Searchable, rows: NDArray[np.int64], image: Vectors) -> NDArray[np.float64]:
+    if not part.photos:
+        return np.full(len(rows), -1.0)
+    return normalise(part.photos[1][rows]).astype(np.float64) @ image.astype(np.float64)

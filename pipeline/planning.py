@@ -31,6 +31,7 @@ def plan_stages(settings: Settings, home: Workspace, names: Iterable[str] = ()) 
                 raise unknown_name("stage", kind, known)
             made[name] = stage = known[kind].load()(Setup(name, settings, home, made))
             waiting += stage.reads.stages
+            waiting += [other for other in stage.reads.optional if other in settings.stages]
             if name != "embed" and stage.table not in built_in_tables():
                 _check_table(name, stage.table)
     graph = {name: [other.name for other in stage.inputs] for name, stage in made.items()}

@@ -29,6 +29,7 @@ SENTENCES = pa.schema(
         ("sentence_embedding", pa.binary()),  # int8, from Sentence-BERT; null in the starter.
     ]
 )
+LEARNED = SENTENCES.append(pa.field("photo_embedding", pa.binary()))
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Manifest:
     encoder_weights: str = ""
     sentence_weights: str = ""
     """Hashes of the two encoders' weights, by which a copy in a folder is recognised."""
+    learned: bool = False
+    """Whether `cutline learn` made it, so that each sentence has its photo's vector too."""
 
     @property
     def spaces(self) -> tuple[str, str]:
@@ -57,7 +60,7 @@ class StoredMemory:
 
     @property
     def shards(self) -> ShardStore:
-        return ShardStore(self.folder, SENTENCES, ("key",))
+        return ShardStore(self.folder, LEARNED if self.manifest.learned else SENTENCES, ("key",))
 
     def require_encoders(self, wanted: EncoderSettings) -> None:
         """Refuse to mix this memory's vectors with another encoder's."""

@@ -1,7 +1,8 @@
 """The first half of every MeaCap captioner: retrieve sentences, and filter them into concepts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import numpy as np
 
@@ -35,7 +36,8 @@ class ContextFinder:
         self._sentence_encoder = settings.encoder.sentences
         self._remembered: dict[str, Vectors] = {}
         self.device = self._spec.device
-        self.memory = Memory.open(plan.memories, settings.retrieval.memory_size, self.device)
+        size, self._brief = settings.retrieval.memory_size, plan.brief
+        self.memory = Memory.open(plan.memories, size, self.device, nameless=bool(plan.brief))
         self.agreement = Agreement(self.memory, settings.consensus)
         self.retrieved = settings.concepts.retrieved
         self._count = max(self.retrieved, self.agreement.neighbours, at_least)
@@ -46,7 +48,11 @@ class ContextFinder:
 
     def find(self, images: Vectors) -> list[Context]:
         neighbours = self.memory.retrieve_quotable(images, self._count)
-        return list(map(Context, images, neighbours, self._concepts.find(images, neighbours)))
+        concepts = self._concepts.find(images, neighbours)
+        if self._brief:
+            blocks = self._brief.blocked.blocks
+            concepts = [replace(c, phrases=tuple(filterfalse(blocks, c.phrases))) for c in concepts]
+        return list(map(Context, images, neighbours, concepts))
 
     def finish(
         self, rankings: Sequence[Sequence[Scored]], contexts: Sequence[Context]

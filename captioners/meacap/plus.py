@@ -1,4 +1,4 @@
-"""`meacap-plus`: InvLM's n-best list, chosen from by consensus with the memory."""
+"""`meacap-plus --quality classic`: InvLM's n-best list, chosen from by consensus with the memory."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,7 @@ class Plus(InvLM):
     ) -> tuple[list[str], NDArray[np.float64]]:
         """The nearest written sentences compete too. Returns the texts, and the trust in each."""
         settings = self._settings.plus
-        nearest = quotable(context.neighbours)[: settings.retrieved]
-        texts = [s.text for s in proposals] + [text for text in nearest if _is_caption(text)]
+        texts = [s.text for s in proposals] + self._quotations(context)
         likelihoods = np.array([proposal.score for proposal in proposals])
         novel = np.array([context.neighbours.usage.novel_pairs(p.text) for p in proposals])
         trust = np.full(len(texts), settings.retrieved_trust)
@@ -36,9 +35,9 @@ class Plus(InvLM):
         )
         return texts, trust
 
-
-def _is_caption(text: str) -> bool:
-    return len(words(text)) <= MAX_WORDS and not stumbles(text)
+    def _quotations(self, context: Context) -> list[str]:
+        nearest = quotable(context.neighbours)[: self._settings.plus.retrieved]
+        return [text for text in nearest if len(words(text)) <= MAX_WORDS and not stumbles(text)]
 
 
 def load(plan: Plan) -> Plus:

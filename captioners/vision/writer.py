@@ -8,6 +8,9 @@ from PIL.Image import Image
 
 from ...errors import PhotoError
 
+PLAIN_OPENING = "A photo of"
+"""It makes a small decoder name things and not chat. It is taken off again."""
+
 
 @dataclass(frozen=True)
 class Request:

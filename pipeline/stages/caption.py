@@ -24,9 +24,12 @@ class Captioning(Stage):
         super().__init__(setup)
         self.plan = plan_captioning(setup.settings, setup.workspace)
         self.encoder, self.recipe = self.plan.encoder, self.plan.recipe
+        brief = self.plan.brief
+        tiles = setup.settings.vision.tiles or (2 if brief and brief.quality == "best" else 1)
         self.reads = Reads(
-            picture=_PICTURE_SIDE if self.plan.registration.pictures else None,
+            picture=_PICTURE_SIDE * tiles if self.plan.registration.pictures else None,
             stages=("embed",) if self.encoder else (),
+            optional=("text",) if brief and brief.reads_text else (),
         )
 
     def load(self) -> Compute:
@@ -35,8 +38,10 @@ class Captioning(Stage):
         def caption(photos: Sequence[Photo]) -> list[Row | PhotoError]:
             vectors = unit_vectors(photos) if self.encoder else np.empty((len(photos), 0), "f4")
             pictures = [photo.picture for photo in photos if photo.picture]
+            printed = [photo.rows.get("text", {}).get("text") or "" for photo in photos]
+            batch = ImageBatch([photo.sha256 for photo in photos], vectors, pictures, printed)
             start = time.perf_counter()
-            found = captioner.caption(ImageBatch([p.sha256 for p in photos], vectors, pictures))
+            found = captioner.caption(batch)
             return [_as_row(one, (time.perf_counter() - start) / len(photos)) for one in found]
 
         return caption

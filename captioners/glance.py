@@ -1,0 +1,77 @@
+"""What a picture's vector says before any caption: its medium, and the things that it may show."""
+
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import numpy as np
+
+from ..language.stems import stems
+from ..vectors import Vectors
+from ..vocabularies.embedding import has_shipped_vectors, text_vectors
+from ..vocabularies.probes import MEDIA, PHOTOGRAPH, Medium, Probes
+from ..vocabularies.shelf import find_vocabulary
+from .plan import Plan
+
+_GUESSES, _NAMES = 24, 6
+_MEDIUM_WORDS = frozenset(
+    stems(
+        "painting watercolour watercolor fresco mural art artwork drawing sketch illustration "
+        "print engraving etching woodcut lithograph cartoon comic poster advertisement postcard "
+        "card screenshot screen app website webpage map diagram chart graph plan page document "
+        "letter paper manuscript newspaper handwriting handwritten text note form book sheet"
+    )
+)
+
+
+@dataclass(frozen=True)
+class Glance:
+    medium: Medium = PHOTOGRAPH
+    chance: float = 0.0
+    """The cosine that an unrelated term may reach by luck."""
+    names: list[str] = field(default_factory=list)
+    """The vocabulary's terms that fit best, best first."""
+    leads: Vectors = field(default_factory=lambda: np.zeros(0, np.float32))
+    """For each term, by how much its cosine passes chance."""
+
+    def leaves_medium_unsaid(self, caption: str) -> bool:
+        plain = "photograph" in self.medium.names
+        return not plain and _MEDIUM_WORDS.isdisjoint(stems(caption))
+
+
+class Glancer:
+    """It knows only the encoder that the vocabulary `general` ships with; else it sees nothing."""
+
+    def __init__(self, plan: Plan) -> None:
+        assert plan.brief and plan.encoder
+        self._known = has_shipped_vectors(plan.encoder)
+        if self._known:
+            embed = partial(text_vectors, encoder=plan.encoder, workspace=plan.brief.workspace)
+            self._vocabulary = terms = find_vocabulary("general", plan.brief.workspace).load()
+            self._vectors, self._probes = embed(terms.sentences), Probes(embed)
+            blocked, media = plan.brief.blocked, {name for one in MEDIA for name in one.names}
+            self._is_name = cache(
+                lambda term: (
+                    not (
+                        terms.is_guide(term)
+                        or terms.labels[term] in media
+                        or any(
+                            blocked.blocks(terms.labels[t]) for t in (term, *terms.ancestors(term))
+                        )
+                    )
+                )
+            )
+
+    def glance(self, image: Vectors) -> Glance:
+        if not self._known:
+            return Glance()
+        chance = self._probes.chance(image)
+        leads = self._vectors @ image - np.float32(chance)
+        best = np.argpartition(-leads, _GUESSES)[:_GUESSES].tolist()
+        terms = [term for term in sorted(best, key=lambda t: -leads[t]) if self._is_name(term)]
+        names = [self._vocabulary.labels[term].partition(" (")[0] for term in terms[:_NAMES]]
+        return Glance(self._probes.medium(image), chance, names, leads)
+
+    def support(self, text: str, glance: Glance) -> list[float]:
+        """Check each thing that a text names against the picture. Below 0 is worse than chance."""
+        named = self._vocabulary.named_in(text) if self._known else ()
+        return sorted(float(glance.leads[term]) for term in named)

@@ -1,0 +1,31 @@
+"""Settings for the decoders that see the picture. docs/settings.md explains each."""
+
+from dataclasses import dataclass
+
+from .section import Section, bounded
+
+
+@dataclass(frozen=True)
+class VisionSettings(Section):
+    candidates: int | None = bounded(None, ge=1, le=8)
+    """How many answers the decoder writes for a photo. The default is 4, or 8 at `best`."""
+    tiles: int | None = bounded(None, ge=1, le=4)
+    """Into how many parts a side is also cut. The default is 1, or 2 at `best`."""
+    text: bool = True
+    """Whether the decoder is given what `--ocr` reads."""
+    context: bool = False
+    """Whether it is given a photo's own title, place and date from the catalogue."""
+    trust_names: bool = False
+    """Whether names, numbers and quotations may stand that neither of those bears out."""
+
+
+@dataclass(frozen=True)
+class ApiSettings(Section):
+    """None of this is part of a recipe, so a server can move."""
+
+    url: str | None = None
+    key_variable: str = "CUTLINE_API_KEY"
+    """The environment variable that holds the key."""
+    concurrency: int = bounded(4, ge=1, le=256)
+    timeout: float = bounded(120.0, gt=0, le=3600)
+    retries: int = bounded(5, ge=0, le=20)
