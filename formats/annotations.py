@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ..errors import UsageError
 from .columns import Column, Row, locate, pick
+from .flickr import read_tokens
 from .jsons import json_items
-from .tables import head_lines, read_table, table_kind, table_lines
+from .tables import read_table, table_kind
 from .text import clean_text
 
 IMAGE = Column(
@@ -22,9 +23,6 @@ _CAPTION = Column(
 )
 _COMMENT = Column("caption", (*_CAPTION.aliases, "comment", "alt_text", "raw"), many=True)
 _LABELS = (Column("split", required=False), Column("domain", required=False))
-_TOKEN_LINE = re.compile(
-    r"\ufeff?\s*(?P<name>\S+)#(?P<number>\d+)(?:\s(?P<caption>.*))?", re.DOTALL
-)
 _FILE_NAME = re.compile(r"\S+\.[A-Za-z]{3,4}(#\d+)?")
 _SPLITS = {"dev": "val", "valid": "val", "validation": "val", "restval": "train"}
 
@@ -50,8 +48,8 @@ def read_annotations(path: Path) -> list[Annotation]:
     kind = table_kind(path)
     if kind == "json-object":
         found = list(_json_document(path))
-    elif kind == "text" and _is_token_file(path):
-        found = list(_token_file(path))
+    elif kind == "text" and (tokens := read_tokens(path)):
+        found = [_from_token(row) for row in tokens]
     else:
         rows = read_table(path, [IMAGE, _COMMENT, *_LABELS], unnamed=("image", "caption"))
         found = [annotation for row in rows for annotation in _from_row(row)]
@@ -82,25 +80,11 @@ def _from_row(row: Row) -> Iterator[Annotation]:
         yield Annotation(re.sub(r"(?<=\.jpg)#\d+$", "", name), caption, split, domain, line=line)
 
 
-def _is_token_file(path: Path) -> bool:
-    filled = [line for line in head_lines(path) if line.strip()]
-    tokens = [line for line in filled if _TOKEN_LINE.fullmatch(line)]
-    if len(tokens) > 1 and all(line.strip().count("\t") > 1 for line in tokens):
-        raise UsageError(f"{path} has a third column. Keep only `name.jpg#0` and the caption.")
-    return len(tokens) > len(filled) / 2
-
-
-def _token_file(path: Path) -> Iterator[Annotation]:
-    for number, line in enumerate(table_lines(path), 1):
-        if match := _TOKEN_LINE.fullmatch(line):
-            key = f"{match['name']}#{match['number']}"
-            yield Annotation(
-                match["name"], clean_text(match["caption"] or ""), line=number, key=key
-            )
-        elif clean_text(line):
-            raise UsageError(
-                f"{path}, line {number} is not `name.jpg#0<tab>caption`. Correct or delete it."
-            )
+def _from_token(row: Row) -> Annotation:
+    if row.text("third"):
+        raise UsageError(f"{row.path} has a third column. Keep only `name.jpg#0` and the caption.")
+    key = row.text("key")
+    return Annotation(key.rpartition("#")[0], row.text("caption"), line=row.line, key=key)
 
 
 def _json_document(path: Path) -> Iterator[Annotation]:

@@ -14,7 +14,7 @@ from .jsons import json_items, json_lines
 from .parquet import BATCH_ROWS, parquet_batches, parquet_schema, unit_vectors
 from .tables import delimiters_of, head_lines, read_delimited, read_table, table_kind
 from .text import clean_text, is_fence, notice_once, read_lines
-from .workbooks import is_workbook
+from .workbooks import filled_sheets, is_workbook
 
 MAX_TEXT = 1_000_000
 MAX_WORD = 100_000
@@ -156,6 +156,11 @@ def _header(path: Path, lines: Sequence[str], wanted: Column) -> Header | None:
     header = None if wanted.name.isdecimal() else find_header(lines, [wanted], delimiters)
     if header and (tabular or _heads_a_table(header, lines)):
         return header
+    if wanted is _TEXT and is_workbook(path) and len(sheets := filled_sheets(path)) > 1:
+        raise UsageError(
+            f"{path} has no column 'caption' on its first sheet, {sheets[0]!r}. Move the right "
+            "sheet to the front, or say which column holds the sentences with --column."
+        )
     delimiter, width = guess_delimiter(lines, delimiters)
     records = [record for record in split_records(lines, delimiter) if record.width == width]
     if not records or not (tabular or (width > 1 and delimiter == "\t")):

@@ -9,7 +9,8 @@ from pathlib import Path
 from ..errors import UsageError, unknown_name
 from .annotations import Annotation, read_annotations, split_name
 from .names import PhotoNames
-from .text import clean_text, read_text
+from .signatures import DECODED, claimed_kind
+from .text import clean_text, read_lines
 
 ALL = "all"
 """The split that holds every photo, and the only one of a data set that is not split."""
@@ -24,21 +25,6 @@ _LAYOUTS = (
     *(f"{name}.*" for name in ("references", "captions", "metadata", "results")),
 )
 _SPLIT_LISTS = ("Flickr_8k.{}Images.txt", "{}.txt")
-_PHOTO_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".webp",
-    ".gif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".jp2",
-    ".jxl",
-)
 
 
 @dataclass(frozen=True)
@@ -154,7 +140,7 @@ def _find_captions(folder: Path, split: str) -> Path:
     official = f"captions_{split_name(split)}"
     for pattern in _LAYOUTS:
         found = [path for place in places for path in sorted(place.glob(pattern)) if path.is_file()]
-        found = [path for path in found if path.suffix.lower() not in _PHOTO_SUFFIXES]
+        found = [path for path in found if not claimed_kind(path.name)]
         if pattern.startswith("dataset_") and split[-4:].isdigit():
             continue
         if pattern.startswith("captions_") and found:
@@ -184,7 +170,7 @@ def _splits(source: Path, annotations: Sequence[Annotation]) -> dict[str, list[s
     for split in ("train", "dev", "val", "test"):
         for pattern in _SPLIT_LISTS:
             if (listing := source.with_name(pattern.format(split))).is_file() and listing != source:
-                listed = filter(None, map(clean_text, read_text(listing).split("\n")))
+                listed = filter(None, map(clean_text, read_lines(listing)))
                 members[split_name(split)] = [names.find(name) or name for name in listed]
     return members
 
@@ -200,5 +186,5 @@ def _photo_files(root: Path) -> Iterable[Path]:
             and str(Path(folder, name).resolve()) not in seen
         )
         for name in files:
-            if name.lower().endswith(_PHOTO_SUFFIXES) and not name.startswith("._"):
+            if claimed_kind(name) in DECODED and not name.startswith("._"):
                 yield Path(folder, name)

@@ -18,7 +18,7 @@ from .jpeg2000 import decode_jpeg2000
 from .jpegs import decode_jpeg
 from .locations import cause_of
 from .orientation import upright
-from .signatures import HEAD_BYTES, RAW, SUPPORTED, claimed_kind, image_kind
+from .signatures import DECODED, HEAD_BYTES, RAW, claimed_kind, image_kind
 from .tiffs import IsRaw, decode_tiff
 
 __all__ = [
@@ -165,11 +165,11 @@ def _supported_kind(data: bytes, name: str) -> str:
     kind, claimed = image_kind(data[:HEAD_BYTES]), claimed_kind(name)
     if kind in ("TIFF", None) and claimed == RAW:
         kind = RAW
-    if kind in (*SUPPORTED, RAW, "JPEG XL"):
+    if kind in DECODED:
         return kind
     if kind is None and claimed is None:
         raise NotAnImage("not an image")
-    if kind is None and claimed in (*SUPPORTED, "JPEG XL"):
+    if kind is None and claimed in DECODED:
         raise UnreadableImage(f"named as a {claimed} file, but holds no image")
     raise UnreadableImage(f"{kind or claimed} files are not supported; convert it to JPEG or TIFF")
 

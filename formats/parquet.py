@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from ..errors import UsageError
 from ..vectors import Vectors, normalise
+from .text import MAX_GZIP_RATIO, MAX_LINE
 
 BATCH_ROWS = 2048
 
@@ -25,6 +26,7 @@ def parquet_batches(path: Path, names: Sequence[str]) -> Iterator[tuple[int, pa.
     """Yield some columns a batch at a time, each with the number of its first row."""
     first = 1
     with _opened(path) as file:
+        _check_size(path, file.metadata, names)
         for batch in file.iter_batches(BATCH_ROWS, columns=list(dict.fromkeys(names))):
             yield first, batch
             first += len(batch)
@@ -46,6 +48,19 @@ def unit_vectors(path: Path, column: pa.Array, rows: Sequence[int]) -> Vectors:
             "or of another length. Drop that row, or the whole column."
         )
     return normalise(values)
+
+
+def _check_size(path: Path, metadata: pq.FileMetaData, names: Sequence[str]) -> None:
+    """Arrow unpacks a page whole, so a vast cell cannot be refused once it has been read."""
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for column in map(group.column, range(group.num_columns)):
+            most = max(2 * MAX_LINE, MAX_GZIP_RATIO * column.total_compressed_size)
+            vast = column.total_uncompressed_size > max(most, 1000 * group.num_rows)
+            if vast and (name := column.path_in_schema.partition(".")[0]) in names:
+                raise UsageError(
+                    f"{path}, column {name!r} unpacks to over {MAX_GZIP_RATIO} times its size, as "
+                    "no real text does. If it is the right file, save it uncompressed."
+                )
 
 
 @contextmanager

@@ -8,7 +8,8 @@ HEAD_BYTES = 64
 
 RAW = "camera RAW"
 SUPPORTED = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF", "GIF", "BMP", "JPEG2000")
-"""The kinds that Pillow knows, by its names for them. RAW and JPEG XL can be decoded too."""
+"""The kinds that Pillow knows, by its names for them."""
+DECODED = (*SUPPORTED, RAW, "JPEG XL")
 
 # The first match wins: Canon's RAW files are TIFF or ISO media files too, and AVIF is HEIF.
 _SIGNATURES = {

@@ -3,7 +3,9 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..errors import UsageError
 from .locations import cause_of
@@ -31,18 +33,30 @@ def is_workbook(path: Path) -> bool:
 
 def sheet_rows(path: Path) -> Iterator[list[str]]:
     """Yield the first visible sheet from row 1 and column A, each cell as text."""
+    with _opened(path) as (book, shown):
+        rows = book.get_sheet_by_name(shown[0]).to_python(skip_empty_area=False)
+    if len(shown) > 1:
+        notice_once(f"{path} has {len(shown)} sheets. Only the first, {shown[0]!r}, is read.")
+    for row in rows:
+        yield [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in row]
+
+
+def filled_sheets(path: Path) -> list[str]:
+    """Return the names of the visible sheets that hold anything."""
+    with _opened(path) as (book, shown):
+        return [name for name in shown if book.get_sheet_by_name(name).height]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, list[str]]]:
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
     try:
         _check_size(path)
         # Given a path, calamine would go by its suffix.
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            shown = [
-                sheet.name
-                for sheet in book.sheets_metadata
-                if (sheet.typ, sheet.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-            ]
-            rows = book.get_sheet_by_name(shown[0]).to_python(skip_empty_area=False)
+            shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+            yield book, [s.name for s in book.sheets_metadata if (s.typ, s.visible) == shown]
     except UsageError:
         raise
     except PasswordError:
@@ -51,10 +65,6 @@ def sheet_rows(path: Path) -> Iterator[list[str]]:
         raise UsageError(
             f"{path} is no workbook that can be read ({cause_of(error)}). Save it as XLSX or CSV."
         ) from None
-    if len(shown) > 1:
-        notice_once(f"{path} has {len(shown)} sheets. Only the first, {shown[0]!r}, is read.")
-    for row in rows:
-        yield [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in row]
 
 
 def _check_size(path: Path) -> None:

@@ -25,12 +25,12 @@ def sentences(path):
     return [text for batch in read_corpus(path) for text in batch.texts]
 
 
-def workbook(path, rows):
+def workbook(path, rows, later=()):
     book = openpyxl.Workbook()
     book.active.append(["caption"])
     book.active.sheet_state = "hidden"
     sheet = book.create_sheet()
-    book.create_sheet().append(["other", "caption"])
+    book.create_sheet().append(later)
     book.active = 1
     for row in rows:
         sheet.append(row)
@@ -58,7 +58,7 @@ def test_a_workbook_follows_the_rules_of_any_table_whatever_its_name(tmp_path):
         [None, "b.jpg", 2.5],
     ]
     columns = [Column("image", ("file_name",)), Column("taken"), Column("caption")]
-    found = read_table(workbook(tmp_path / "export.csv", rows), columns)
+    found = read_table(workbook(tmp_path / "export.csv", rows, ["caption"]), columns)
     assert [
         (r.unit, r.line, r.text("image"), r.text("taken"), r.prose("caption")) for r in found
     ] == [
@@ -71,6 +71,17 @@ def test_a_workbook_follows_the_rules_of_any_table_whatever_its_name(tmp_path):
 def test_a_workbook_without_a_header_is_not_split_at_commas(tmp_path, keys):
     texts = ["a wet dog, running", "a flyer, text", "a cat, asleep"]
     assert sentences(workbook(tmp_path / "a.xlsx", [[*keys, text] for text in texts])) == texts
+
+
+def test_a_cover_sheet_is_not_taken_for_sentences(tmp_path):
+    with pytest.raises(UsageError, match="Move the right sheet to the front"):
+        sentences(workbook(tmp_path / "a.xlsx", [["Exported last May"]], ["id", "caption"]))
+
+
+def test_flickrs_keys_in_a_wider_table_leave_it_a_table(tmp_path):
+    (tmp_path / "a.csv").write_text("image,by,caption\na.jpg#0,Al,A dog\na.jpg#1,Bo,A pup\n")
+    assert read_references(tmp_path / "a.csv") == {"a.jpg": sentences(tmp_path / "a.csv")}
+    assert sentences(tmp_path / "a.csv") == ["A dog", "A pup"]
 
 
 def test_a_workbook_that_cannot_be_read_says_why(tmp_path):

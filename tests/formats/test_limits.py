@@ -1,9 +1,12 @@
 """Text past a limit is refused by name, in little memory."""
 
 import gzip
+import io
 import json
 import tracemalloc
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from cutline.errors import UsageError
@@ -17,7 +20,13 @@ def gzipped(piece, megabytes):
     return gzip.compress(piece * (MEGABYTES // len(piece))) * megabytes
 
 
+def parquet(text):
+    pq.write_table(pa.table({"text": [text]}), stream := io.BytesIO(), compression="zstd")
+    return stream.getvalue()
+
+
 CORPORA = {
+    "cell.parquet": (lambda: parquet("a" * 40 * MEGABYTES), "'text' unpacks to over 250 times"),
     "nested.json": (lambda: b"[" * 200_000 + b"]" * 200_000, "nested over 100 deep"),
     "objects.json": (lambda: b'{"a":' * 200_000 + b"1" + b"}" * 200_000, "nested over 100 deep"),
     "nested.jsonl": (lambda: b'{"text":' + b"[" * 200_000, "line 1 .* nested too deeply"),
