@@ -37,7 +37,7 @@ def _forms(glob: str) -> list[str]:
     for written in dict.fromkeys([glob, *expand_braces(glob)]):
         path = os.path.expanduser(written)  # noqa: PTH111
         # A source's links are resolved, and so must these be.
-        resolved = [os.path.realpath(path)] if path.startswith(("/", "..")) else []
+        resolved = [os.path.realpath(path)] if os.path.isabs(path) or path[:2] == ".." else []  # noqa: PTH117
         for form in (label(own).removeprefix("./").rstrip("/") for own in (path, *resolved)):
             if not form:
                 raise UsageError(f"--exclude {glob!r} names nothing. Give a name or a glob.")

@@ -16,6 +16,8 @@ _PNG_COLOUR_IN_16_BITS = (b"\x10\x02", b"\x10\x04", b"\x10\x06")
 def decode_with_pillow(data: bytes, least: int | None, admit: Admit, kind: str) -> Decoded:
     image = Image.open(io.BytesIO(data), formats=[kind])
     check_size(*image.size)
+    if image.info.get("progressive"):  # Its coefficients are all held, whatever the scale.
+        admit(*image.size)
     if least:
         image.draft(None, (least, least))
     admit(*image.size)
