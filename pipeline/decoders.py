@@ -29,8 +29,8 @@ from ..formats.images import HUGE_TURN, NotAnImage, UnreadableImage, decode_imag
 from ..formats.locations import cause_of
 
 T = TypeVar("T")
-Work = Callable[[bytes], T]
-"""Reads a file's bytes. It pickles, and its module is quick to import."""
+Work = Callable[[], T]
+"""Reads one file, whose bytes it holds. It pickles, and its module is quick to import."""
 
 _HUGE = Ellipsis
 _HUGE_PATIENCE = 10
@@ -60,20 +60,20 @@ class Decoders:
         self._stopped = False
 
     def decode(self, data: bytes, request: Request) -> dict[str, Image]:
-        return self.call(partial(_pictures, request), data, request.seconds)
+        return self.call(partial(_pictures, request, data), request.seconds)
 
-    def call(self, work: Work[T], data: bytes, seconds: float) -> T:
+    def call(self, work: Work[T], seconds: float) -> T:
         """Raise `UnreadableImage` if the file crashes or hangs two decoders in a row."""
         try:
             process = _idle(os.getpid()).pop()
         except IndexError:
             process = _Process()
         try:
-            return self._attempt(process, work, data, seconds)
+            return self._attempt(process, work, seconds)
         except _Died:  # Perhaps it was killed for another's sake, or the run was suspended.
             pass
         try:
-            return self._attempt(_Process(), work, data, seconds)
+            return self._attempt(_Process(), work, seconds)
         except _Died as death:
             raise UnreadableImage(str(death)) from None
 
@@ -83,12 +83,12 @@ class Decoders:
         for process in list(self._busy):
             process.child.kill()
 
-    def _attempt(self, process: "_Process", work: Work[T], data: bytes, seconds: float) -> T:
+    def _attempt(self, process: "_Process", work: Work[T], seconds: float) -> T:
         self._busy.add(process)
         try:
             if self._stopped:
                 raise _Died("stopped")
-            answer: T | Exception = process.ask(work, data, seconds)
+            answer: T | Exception = process.ask(work, seconds)
         except BaseException:
             process.close()
             raise
@@ -100,18 +100,18 @@ class Decoders:
         return answer
 
 
-def apart(work: Work[T], files: Sequence[bytes], seconds: float) -> list[T | PhotoError]:
+def apart(works: Sequence[Work[T]], seconds: float) -> list[T | PhotoError]:
     """For a stage that hands files to compiled code, which one of them might crash."""
 
-    def attempt(data: bytes) -> T | PhotoError:
+    def attempt(work: Work[T]) -> T | PhotoError:
         try:
-            return decoders.call(work, data, seconds)
+            return decoders.call(work, seconds)
         except (NotAnImage, UnreadableImage) as error:
             return PhotoError(str(error))
 
     pool, decoders = ThreadPoolExecutor(min(4, os.cpu_count() or 1)), Decoders()
     try:
-        return list(pool.map(attempt, files))
+        return list(pool.map(attempt, works))
     finally:
         decoders.stop()
         pool.shutdown(cancel_futures=True)
@@ -151,14 +151,14 @@ class _Process:
         )
         self._ready = False
 
-    def ask(self, work: Work[object], data: bytes, seconds: float) -> Any:
+    def ask(self, work: Work[object], seconds: float) -> Any:
         if not self._ready:
             self._ready = self.child.stdout.read(1) == b"."
             if not self._ready and self.child.wait() > 0:
                 raise CutlineError(
                     "The process that decodes photos cannot start. Reinstall Cutline."
                 )
-        answer = self._exchange((work, data, seconds), seconds)
+        answer = self._exchange((work, seconds), seconds)
         if answer is _HUGE:
             with _huge_turn():
                 answer = self._exchange(None, _HUGE_PATIENCE * seconds)
@@ -233,17 +233,17 @@ def serve(modules: Sequence[str]) -> None:
     answers.write(b".")
     answers.flush()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        work, data, seconds = pickle.load(sys.stdin.buffer)
+        work, seconds = pickle.load(sys.stdin.buffer)
         # This ends a hang that outlives the parent.
         faulthandler.dump_traceback_later(2 * seconds, exit=True)
-        _send(answers, _answer(work, data))
+        _send(answers, _answer(work))
         faulthandler.cancel_dump_traceback_later()
-        del data
+        del work
 
 
-def _answer(work: Work[T], data: bytes) -> T | Exception:
+def _answer(work: Work[T]) -> T | Exception:
     try:
-        return work(data)
+        return work()
     except (NotAnImage, UnreadableImage) as error:
         return error
     except Exception as error:  # Not every error pickles.

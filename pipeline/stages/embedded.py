@@ -1,5 +1,7 @@
 """What people wrote inside a photo's file, and the hash that lets a decision follow its picture."""
 
+from functools import partial
+
 from ...formats.embedded import embedded_row
 from ...storage.schema.people import EMBEDDED
 from ..decoders import apart
@@ -12,4 +14,4 @@ class Embedded(Stage):
 
     def load(self) -> Compute:
         seconds = self.setup.settings.run.decode_seconds
-        return lambda photos: apart(embedded_row, [photo.data for photo in photos], seconds)
+        return lambda photos: apart([partial(embedded_row, p.data) for p in photos], seconds)

@@ -5,6 +5,7 @@ import shutil
 import struct
 import tarfile
 import zlib
+from functools import partial
 
 import imagecodecs
 import numpy as np
@@ -84,7 +85,7 @@ def test_a_file_that_kills_or_hangs_its_decoder_costs_only_itself(
 
 def test_work_done_apart_blames_only_the_file_that_ends_its_process():
     files = [b"6 * 7", b"__import__('os')._exit(5)", b"1 / 0", b"'huge'"]
-    first, crashed, raised, last = decoders.apart(eval, files, 100)
+    first, crashed, raised, last = decoders.apart([partial(eval, f) for f in files], 100)
     assert (first, last) == (42, "huge") and "crashes the decoder (status 5)" in str(crashed)
     assert isinstance(raised, PhotoError) and "ZeroDivisionError" in str(raised)
 
