@@ -34,7 +34,7 @@ def read_skos(
     if path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path} is over {MAX_BYTES >> 20} MiB. Keep the branches you need.")
     # `read_text` has decoded it, so XML's own word on its encoding no longer holds.
-    text = re.sub(r"\A\s*<\?xml[^>]*\?>", "", read_text(path))
+    text = re.sub(r"\A\s*<\?xml[^>]*\?>", "", read_text(path, MAX_BYTES))
     try:
         graph = Graph().parse(data=text, format=syntax)
     except Exception as error:  # Its parsers raise SAX's errors, assertions and their own.

@@ -6,10 +6,12 @@ from functools import cache, partial
 
 from ...configs.section import Section
 from ...encoders.ocr import SIDE, TextReader, engine_version
+from ...errors import PhotoError
 from ...formats.images import decode_image
 from ...storage.schema.described import TEXTS
 from ...vocabularies.embedding import check_encoder, text_vectors
 from ...vocabularies.probes import Probes
+from ..decoders import apart
 from ..stage import Compute, Photo, Reads, Row, Setup, Stage
 from .embed import unit_vectors
 from .keywords import encoder_of
@@ -42,8 +44,10 @@ class Text(Stage):
     def load(self) -> Compute:
         reader = cache(TextReader)
 
-        def read(photo: Photo) -> Row:
-            return {"text": reader().read(decode_image(photo.data, SIDE))}
+        def read(photo: Photo) -> Row | PhotoError:
+            seconds = self.setup.settings.run.decode_seconds
+            (picture,) = apart([partial(decode_image, photo.data, SIDE)], seconds)
+            return picture if isinstance(picture, PhotoError) else {"text": reader().read(picture)}
 
         if self.options.all:
             return lambda photos: [read(photo) for photo in photos]
