@@ -1,6 +1,7 @@
 """A memory's vectors in a .npy file, read without keeping them in the process."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -22,7 +23,7 @@ class Rows(Protocol):
 def open_rows(path: Path) -> Rows:
     """Map a small file. Scattered reads would make a large one's whole mapping resident."""
     mapped = np.load(path, mmap_mode="r")
-    if mapped.nbytes <= _MAPPED_BYTES:
+    if mapped.nbytes <= _MAPPED_BYTES or sys.platform == "win32":  # It has no `os.pread`.
         return np.asarray(mapped)
     return _FileRows(path, mapped.offset, mapped.shape)
 
@@ -37,6 +38,7 @@ class _FileRows:
         os.close(self._descriptor)
 
     def __getitem__(self, at: slice | NDArray[np.int64]) -> NDArray[np.int8]:
+        assert sys.platform != "win32"
         count, width = self.shape
         numbers = np.arange(*at.indices(count)) if isinstance(at, slice) else at
         starts = (self._offset + numbers * width).tolist()
