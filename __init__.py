@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .flows.analyse import analyse as analyse
     from .flows.benchmark import benchmark as benchmark
     from .flows.caption import caption as caption
+    from .flows.learn import learn as learn
     from .flows.memory import build_memory as build_memory
     from .flows.nightly import run_archive as run_archive
     from .flows.notify import notify as notify
@@ -72,6 +73,7 @@ _MODULES = {
     "serve_review": "review.server",
     "import_ratings": "flows.ratings",
     "import_vectors": "flows.vectors",
+    "learn": "flows.learn",
     "list_archives": "archive.saved",
     "list_vocabularies": "vocabularies.shelf",
     "notify": "flows.notify",

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..encoders.sketches import difference, outline
 from ..progress import progress
+from ..storage.index import load_faiss
 from ..vectors import Vectors, normalise
 
 Numbers = NDArray[np.int64]
@@ -54,8 +55,7 @@ def group_copies(vectors: NDArray[np.int8], sketches: NDArray[np.uint8]) -> Numb
 
 def _searcher(vectors: NDArray[np.int8]) -> Callable[[Vectors], Numbers]:
     """An inverted file's lists grow with the root of the count, and so does a search's cost."""
-    import faiss
-
+    faiss = load_faiss()
     count, width = vectors.shape
     if count <= _EXACT_UP_TO:
         index = faiss.IndexFlatL2(width)

@@ -25,8 +25,8 @@ WHERE found.twin IS DISTINCT FROM known.twin
 """
 _LISTED = f"""
 SELECT group_id, path, kind, sha256 FROM duplicates
-WINDOW own AS (PARTITION BY group_id)
-QUALIFY bool_or({UNDER}) OVER own ORDER BY min(path) OVER own, path
+QUALIFY bool_or({UNDER}) OVER (PARTITION BY group_id)
+ORDER BY min(path) OVER (PARTITION BY group_id), path
 """
 
 

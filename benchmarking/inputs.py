@@ -1,8 +1,8 @@
 """Gets a benchmark's vectors, memories and models ready: builds the missing, reuses the rest."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from ..captioners.plan import plan_captioning
@@ -33,20 +33,16 @@ def ready_memory(home: Workspace, name: str) -> StoredMemory | None:
         return None
 
 
-@dataclass(frozen=True)
-class Builders:
-    """The flows that make what is missing."""
-
-    vectors: Callable[..., object]
-    memory: Callable[..., object]
-    models: Mapping[str, Callable[..., object]]
+def _flow(name: str) -> Callable[..., object]:
+    """A flow, by its public name. It is imported only when a step runs."""
+    flow: Callable[..., object] = getattr(import_module("..", __package__), name)
+    return flow
 
 
 class Inputs:
     """Works out, and checks, the steps that a plan's cells wait for."""
 
-    def __init__(self, plan: BenchmarkPlan, home: Workspace, rebuild: bool, make: Builders) -> None:
-        self._make = make
+    def __init__(self, plan: BenchmarkPlan, home: Workspace, rebuild: bool) -> None:
         self._plan, self._config, self._home, self._rebuild = plan, plan.config, home, rebuild
         self.steps: dict[tuple[str, str], Step] = {}
         """By kind and name, in the order in which they must run."""
@@ -64,9 +60,8 @@ class Inputs:
 
     def _import(self, file: str | None) -> None:
         if file and Path(file).is_file():
-            base = as_json(self._plan.base)
-            step = partial(self._make.vectors, file, overrides=base, workspace=self._home.root)
-            self.steps["vectors", file] = step
+            options = {"overrides": as_json(self._plan.base), "workspace": self._home.root}
+            self.steps["vectors", file] = lambda: _flow("import_vectors")(file, **options)
 
     def _memory(self, name: str, settings: Settings) -> bool:
         """Return whether the memory has yet to be built."""
@@ -128,7 +123,7 @@ class Inputs:
     def _build(self, name: str, spec: MemorySpec, settings: Settings) -> None:
         embedded = [spec.vectors] if spec.vectors and Path(spec.vectors).is_file() else []
         sources = [*embedded, *map(self._as_file, spec.sources)]
-        built = self._make.memory(
+        built = _flow("build_memory")(
             name, sources, spec.column, self._home.root, None, as_json(settings)
         )
         notice(str(built))
@@ -137,7 +132,7 @@ class Inputs:
         self, kind: str, name: str, spec: TrainingSpec, overrides: dict[str, object]
     ) -> None:
         notice(f"Training the {kind} model {name}.")
-        home, config, fit = self._home.root, spec.config, self._make.models[kind]
+        home, config, fit = self._home.root, spec.config, _flow(f"train_{kind}")
         if kind == "nic":
             data = self._config.datasets[spec.sources[0]]
             train = partial(fit, name, data.path, split=data.split, images=data.images)

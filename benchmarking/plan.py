@@ -54,7 +54,7 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return " ".join([self.row.label, *(f"{k}={_plain(v)}" for k, v in self.point.items())])
+        return cell_name(self.row, self.point)
 
     @property
     def captions_photos(self) -> bool:
@@ -168,8 +168,7 @@ def _cells(row: RowSpec, datasets: Datasets) -> Iterator[Cell]:
             )
         if row.train and not row.file:
             datasets[row.train]
-        for values in product(*row.grid.values()):
-            point = dict(zip(row.grid, values, strict=True))
+        for point in grid_points(row):
             yield Cell(
                 row,
                 point,
@@ -179,6 +178,15 @@ def _cells(row: RowSpec, datasets: Datasets) -> Iterator[Cell]:
                 data,
                 imported,
             )
+
+
+def grid_points(row: RowSpec) -> list[dict[str, Any]]:
+    """Every combination of a row's grid; one empty point if it has none."""
+    return [dict(zip(row.grid, values, strict=True)) for values in product(*row.grid.values())]
+
+
+def cell_name(row: RowSpec, point: Mapping[str, Any]) -> str:
+    return " ".join([row.label, *(f"{key}={_plain(value)}" for key, value in point.items())])
 
 
 def _subset(name: str, data: Dataset, photos: int | str | None) -> tuple[str, Dataset]:

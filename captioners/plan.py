@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import starter
 from ..configs.settings import Settings
-from ..encoders.devices import float_type, resolve_precision, run_device
+from ..encoders.devices import HALF, float_type, resolve_precision, run_device
 from ..encoders.hub import locate
 from ..encoders.spec import EncoderSpec, encoder_spec
 from ..errors import UsageError
@@ -47,6 +47,21 @@ class Plan:
     def device(self) -> str:
         return run_device(self.settings.run)
 
+    def in_float32(self) -> "Plan | None":
+        """The same plan and recipe with no model in half precision, or None if it has none."""
+        if not {self.encoder and self.encoder.precision, self.ingredients.get("precision")} & {
+            *HALF
+        }:
+            return None
+        return replace(
+            self,
+            settings=replace(
+                self.settings, encoder=replace(self.settings.encoder, precision="float32")
+            ),
+            encoder=self.encoder and replace(self.encoder, precision="float32"),
+            brief=self.brief and replace(self.brief, precision=self.brief.precision and "float32"),
+        )
+
     @property
     def memory_label(self) -> str | None:
         return ",".join(memory.name for memory in self.memories) or None
@@ -54,10 +69,8 @@ class Plan:
     @property
     def model_label(self) -> str | None:
         if self.brief and self.registration.pictures:
-            served = self.settings.captioner.removeprefix("api:")
-            return (
-                f"{self.brief.quality}:{self.brief.decoder.name if self.brief.decoder else served}"
-            )
+            decoder, served = self.brief.decoder, self.settings.captioner.removeprefix("api:")
+            return f"{self.brief.quality}:{decoder.name if decoder else served}"
         return ",".join(self.model_names) or None
 
 

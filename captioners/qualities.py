@@ -10,7 +10,7 @@ from .. import starter
 from ..configs.settings import Quality, Settings
 from ..encoders.devices import resolve_precision, run_device
 from ..encoders.hub import ModelFiles, locate
-from ..errors import UsageError
+from ..errors import CutlineError, UsageError
 from ..hashing import digest, files_digest
 from ..language.blocking import BlockList, block_list
 from ..storage.workspace import Workspace
@@ -40,6 +40,10 @@ def sees_pictures(model: str) -> bool:
     if not local.exists():
         return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.pt)", model))
     return (config := local / "config.json").is_file() and b"vision_config" in config.read_bytes()
+
+
+def has_qualities(captioner: str) -> bool:
+    return captioner == "meacap-plus" or captioner.startswith("api:")
 
 
 def quality_of(settings: Settings) -> Quality:
@@ -79,7 +83,10 @@ def plan_brief(settings: Settings, workspace: Workspace) -> Brief | None:
     if served:
         _check_url(settings.api.url)
     else:
-        decoder = locate(named[0] if named else DECODER)
+        try:
+            decoder = locate(named[0] if named else DECODER)
+        except CutlineError as error:
+            raise type(error)(f"{error} --quality fast needs no such model.") from None
         precision = _precision(settings)
         ingredients |= {"decoder": decoder.revision, "precision": precision}
     if reads_text := settings.vision.text and "text" in settings.stages:

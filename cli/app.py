@@ -46,6 +46,7 @@ app.add_typer(
     people.catalogue, name="catalogue", help="Import and fill catalogues.", no_args_is_help=True
 )
 app.add_typer(memory.app, name="memory", help="Build and list memories.", no_args_is_help=True)
+app.add_typer(memory.learning)
 app.add_typer(search.app)
 app.add_typer(
     vocabulary.app, name="vocabulary", help="Build and list vocabularies.", no_args_is_help=True

@@ -39,7 +39,7 @@ def caption(
 ) -> None:
     """Caption the photos that have no caption yet.
 
-    Example: cutline caption ~/Pictures --captioner consensus
+    Example: cutline caption ~/Pictures --quality fast
     """
     from ..flows.caption import caption_runs
     from ..pipeline.choices import Choices

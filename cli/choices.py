@@ -8,14 +8,17 @@ from typing import Any
 from .options import (
     CaptionerOption,
     ConfigOption,
+    ContextOption,
     ExcludeOption,
     KeywordsOption,
     MemoryOption,
     ModelOption,
     OcrAllOption,
     OcrOption,
+    QualityOption,
     SetOption,
     StageOption,
+    StyleOption,
     WithoutOption,
 )
 
@@ -23,6 +26,9 @@ from .options import (
 def _choices(
     *,
     captioner: CaptionerOption = None,
+    quality: QualityOption = None,
+    style: StyleOption = None,
+    context: ContextOption = False,
     memory: MemoryOption = None,
     model: ModelOption = None,
     keywords: KeywordsOption = None,

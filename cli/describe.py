@@ -13,7 +13,10 @@ from .options import (
     ConfigOption,
     MemoryOption,
     ModelOption,
+    OcrOption,
+    QualityOption,
     SetOption,
+    StyleOption,
     WorkspaceOption,
 )
 
@@ -25,6 +28,9 @@ def describe(
     images: Annotated[list[Path], typer.Argument(help="Image files.")],
     explain: Annotated[bool, typer.Option("--explain", help="Show the evidence too.")] = False,
     captioner: CaptionerOption = None,
+    quality: QualityOption = None,
+    style: StyleOption = None,
+    ocr: OcrOption = False,
     memory: MemoryOption = None,
     model: ModelOption = None,
     config: ConfigOption = None,
@@ -38,7 +44,8 @@ def describe(
     from ..formats.locations import label
     from ..pipeline.describe import describe as describe_images
 
-    found = describe_images(images, captioner, memory, model, workspace, config, overrides or ())
+    chosen = (captioner, memory, model, workspace, config, overrides or ())
+    found = describe_images(images, *chosen, quality=quality, style=style, ocr=ocr)
     for path, one in zip((label(image.expanduser()) for image in images), found, strict=True):
         if one.caption is None:
             notice(f"{path}: {one.failure}")

@@ -29,12 +29,17 @@ Metrics = Annotated[
 
 @app.command()
 def score(
-    candidates: Annotated[str, typer.Argument(help="A run's id, or a COCO results file.")],
+    candidates: Annotated[
+        str, typer.Argument(help="A run's id or captioner, or a COCO results file.")
+    ],
     references: References,
     split: Annotated[
         str, typer.Option(metavar="NAME", help="One split of the references.")
     ] = "all",
-    images: Images = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="The photos' folder, or their zip or tar files."),
+    ] = None,
     name: Annotated[
         str | None, typer.Option(help="The captioner that wrote a file. Default: the file's name.")
     ] = None,
@@ -69,7 +74,7 @@ def score(
     )
     if style == "json":
         print(json.dumps(scoring_json(scoring), indent=2))
-        for note in absence_notes(scoring):
+        for note in (*absence_notes(scoring), *scoring.notes):
             notice(note)
     else:
         print(render([scoring_table(scoring)], style))
@@ -129,7 +134,7 @@ def benchmark(
 @app.command()
 def compare(
     first: Annotated[
-        str, typer.Argument(metavar="A", help="A run's id, or a benchmark row's name.")
+        str, typer.Argument(metavar="A", help="A run's id, a benchmark's row, or a captioner.")
     ],
     second: Annotated[str, typer.Argument(metavar="B", help="The run to set against it.")],
     dataset: Annotated[
@@ -154,7 +159,7 @@ def compare(
     print(
         json.dumps(asdict(found), indent=2)
         if style == "json"
-        else render(comparison_tables(found), style)
+        else render(comparison_tables(found, (first, second)), style)
     )
 
 

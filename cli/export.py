@@ -23,8 +23,8 @@ StatusOption = Annotated[
 @app.command()
 def export(
     kind: Annotated[
-        Literal["coco", "csv", "embedded", "jsonl", "parquet", "txt", "xmp"],
-        typer.Argument(help="txt and xmp write sidecars, embedded copies; the rest, one file."),
+        Literal["coco", "csv", "embedded", "jsonl", "parquet", "txt", "webdataset", "xmp"],
+        typer.Argument(help="txt and xmp write sidecars, embedded copies, webdataset shards."),
     ],
     output: Annotated[
         Path | None,
@@ -44,6 +44,17 @@ def export(
         float | None, typer.Option(metavar="X", help="Only captions at least this confident.")
     ] = None,
     status: StatusOption = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Only captions that fit this well, by the stage score."),
+    ] = None,
+    choose: Annotated[
+        Literal["current", "machine", "original", "best"],
+        typer.Option(help="Which caption: original came with the photo; best scores higher."),
+    ] = "current",
+    shard_size: Annotated[
+        int, typer.Option(metavar="N", help="How many samples a webdataset shard holds.")
+    ] = 10_000,
     naming: Annotated[
         Literal["stem", "full"], typer.Option(help="stem is photo.xmp; full is photo.jpg.xmp.")
     ] = "stem",
@@ -69,6 +80,9 @@ def export(
         under=under,
         min_confidence=min_confidence,
         status=status,
+        min_score=min_score,
+        choose=choose,
+        shard_size=shard_size,
         naming=naming,
         overwrite=overwrite,
         dry_run=dry_run,

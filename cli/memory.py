@@ -1,4 +1,4 @@
-"""`cutline memory`: build and list memories."""
+"""`cutline memory` and `cutline learn`: build and list memories."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from .options import ColumnOption, ConfigOption, SetOption, WorkspaceOption
 
-app = typer.Typer()
+app, learning = typer.Typer(), typer.Typer()
 
 
 @app.command()
@@ -43,3 +43,28 @@ def list_(workspace: WorkspaceOption = None) -> None:
         manifest = memory.manifest
         size = f"{manifest.sentences:,} sentences" if manifest.fingerprint else "unfinished"
         print(f"{memory.name:<{width}}  {size:>19}  {manifest.encoder}")
+
+
+@learning.command()
+def learn(
+    name: Annotated[str, typer.Argument(help="The memory to make, or to bring up to date.")],
+    archive: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Learn from this saved archive, and have it use the memory."
+        ),
+    ] = None,
+    under: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Learn only from the photos in this folder.")
+    ] = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Make a memory of the approved, edited and catalogue captions.
+
+    Example: cutline learn ours --archive mines
+    """
+    from ..flows.learn import learn as run
+
+    print(run(name, archive, under, workspace, config, overrides or ()))

@@ -34,7 +34,22 @@ MemoryOption = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="A memory. Default: starter.")
 ]
 ModelOption = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="A trained model, by name or path.")
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A trained model or a pretrained decoder, by name or path."),
+]
+QualityOption = Annotated[
+    Literal["fast", "good", "best", "classic"] | None,
+    typer.Option(help="Speed against quality. Default: what these photos had before, else good."),
+]
+StyleOption = Annotated[
+    Literal["short", "alt", "detailed"] | None,
+    typer.Option(help="A short caption, alt text or a paragraph. Default: short."),
+]
+ContextOption = Annotated[
+    bool,
+    typer.Option(
+        "--context", help="Tell the captioner a photo's catalogued title, place and date."
+    ),
 ]
 KeywordsOption = Annotated[
     list[str] | None,

@@ -1,5 +1,7 @@
 """Finds stages, and other packages' captioners, by name. Only the one asked for is imported."""
 
+import sys
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 CAPTIONERS, STAGES = "cutline.captioners", "cutline.stages"
@@ -10,11 +12,18 @@ BUILT_IN_STAGES = {
     "caption": "cutline.pipeline.stages.caption:Captioning",
     "facts": "cutline.pipeline.stages.facts:Facts",
     "keywords": "cutline.pipeline.stages.keywords:Keywords",
+    "score": "cutline.pipeline.stages.score:Score",
     "text": "cutline.pipeline.stages.text:Text",
 }
 
 
 def installed(group: str) -> dict[str, EntryPoint]:
     own = BUILT_IN_STAGES if group == STAGES else {}
-    found = {entry.name: entry for entry in entry_points(group=group)}
+    found = _found(group, tuple(sys.path))
     return found | {name: EntryPoint(name, target, group) for name, target in own.items()}
+
+
+@cache
+def _found(group: str, places: tuple[str, ...]) -> dict[str, EntryPoint]:
+    """Each search reads every package's metadata."""
+    return {entry.name: entry for entry in entry_points(group=group)}

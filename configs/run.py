@@ -22,7 +22,7 @@ class RunSettings(Section):
     """`local`, or the address of the Ray cluster that works through the shards."""
     worker_cpus: int = bounded(2, ge=1)
     worker_gpus: float = bounded(0.125, gt=0, le=1)
-    """What one of Ray's workers reserves. The GPU share counts only if the device is `cuda`."""
+    """What one of Ray's workers reserves. The GPU share is its least, and counts only on `cuda`."""
 
     def batch_on(self, device: str) -> int:
         return self.batch_size or (256 if device.startswith("cuda") else 32)

@@ -10,8 +10,9 @@ from PIL import Image
 from torch import Tensor
 
 from .. import starter
-from ..vectors import Vectors, normalise
+from ..vectors import Vectors
 from .cores import across_cores
+from .finite import finite_vectors
 from .hub import quiet_loading
 from .int8 import siglip_layers_at
 from .pixels import Framing
@@ -54,7 +55,7 @@ class ImageEncoder:
         else:
             starts = range(0, len(pictures), _GPU_STEP)
             features = [self._features(pictures[at : at + _GPU_STEP]) for at in starts]
-        return normalise(torch.cat(features).float().cpu().numpy())
+        return finite_vectors(torch.cat(features), pictures, self.spec, load_image_encoder)
 
     def pixels(self, pictures: Sequence[Image.Image]) -> Tensor:
         """Return the tower's input [pictures, 3, side, side]. It travels to a GPU as bytes."""

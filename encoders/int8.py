@@ -13,6 +13,7 @@ import torch
 from platformdirs import user_cache_path
 from torch import Tensor
 
+from ..progress import notice
 from .towers import Weights, siglip_layers
 
 Map = Callable[[Tensor], Tensor]
@@ -26,6 +27,7 @@ def cached_graphs(key: str, fit: Callable[[], Iterable[tuple[str, bytes]]]) -> d
     with suppress(Exception):  # They are missing, or ONNX Runtime finds one damaged.
         names = (folder / "names").read_text(encoding="utf-8").split()
         return {name: _session(folder / name) for name in names}
+    notice("Preparing a model for this processor (needed once).")
     with suppress(OSError):
         folder.parent.mkdir(parents=True, exist_ok=True)
     place = folder.parent if os.access(folder.parent, os.W_OK) else None

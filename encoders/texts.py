@@ -12,9 +12,10 @@ import torch
 from tokenizers import Tokenizer
 
 from .. import starter
-from ..errors import UsageError
+from ..errors import CutlineError, PhotoError, UsageError
 from ..vectors import Vectors, normalise
 from .cores import across_cores
+from .finite import finite_vectors
 from .hub import locate, quiet_loading
 from .images import load_pretrained
 from .int8 import siglip_layers_at
@@ -59,7 +60,10 @@ class TextEncoder:
         else:
             step = 16 if self.spec.device == "cpu" else 1024
             parts = [self._features(texts[at : at + step]) for at in range(0, len(texts), step)]
-        return normalise(torch.cat(parts).float().cpu().numpy())
+        try:
+            return finite_vectors(torch.cat(parts), texts, self.spec, load_text_encoder)
+        except PhotoError as error:  # No text does that to sound weights.
+            raise CutlineError(f"{error}. Its files are damaged: fetch them again.") from None
 
     def _tokens(self, texts: Sequence[str]) -> Any:
         # SigLIP was trained on full-length padding with no mask, and pools the last position.

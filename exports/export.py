@@ -10,6 +10,7 @@ from typing import BinaryIO
 import pyarrow as pa
 from duckdb import DuckDBPyConnection as Connection
 
+from ..archive.originals import read_originals
 from ..errors import UsageError, unknown_name
 from ..people.sidecars import read_sidecars
 from ..storage.atomic import atomic_path
@@ -18,10 +19,12 @@ from ..storage.workspace import Workspace
 from .copies import write_copies
 from .per_photo import Exported, SidecarJob
 from .places import check_file, check_folder
+from .scored import SCORE_COLUMNS, Scored
 from .selection import COLUMNS, STATUSES, Selection, under_label
 from .sidecar_export import write_sidecars
 from .sidecars import NAMINGS
 from .tables import write_csv, write_json_array, write_json_lines, write_parquet
+from .webdataset import SHARD_SIZE, write_shards
 
 _WRITERS = {
     "coco": write_json_array,
@@ -44,6 +47,9 @@ def export(
     min_confidence: float | None = None,
     status: str | None = None,
     archive: str | None = None,
+    min_score: float | None = None,
+    choose: str = "current",
+    shard_size: int = SHARD_SIZE,
     naming: str = "stem",
     overwrite: bool = False,
     dry_run: bool = False,
@@ -53,24 +59,36 @@ def export(
 
     txt and xmp write a sidecar beside each photo, or in the same layout in the folder `output`.
     embedded writes a copy of each photo there, with the metadata inside.
+    webdataset writes shards of images and captions there.
     """
     target = Path(output).expanduser() if output and str(output) != "-" else None
     _check(kind, target, naming, status)
+    scored, sharded = Scored(choose, min_score), kind == "webdataset"
+    if kind in _PER_PHOTO and choose != "current":
+        raise UsageError(f"--choose is for tables and webdataset, not for {kind}. Leave it out.")
     home = Workspace.open(workspace)
     selection = Selection(captioner, run, under_label(under), min_confidence, status, archive)
     if kind in ("embedded", "xmp") and not dry_run:
         read_sidecars(home, selection.under)
+    if sharded or scored.is_asked_for:
+        read_originals(home, selection.under)
     with connect(home) as connection:
         per_photo = kind in _PER_PHOTO
-        count = selection.choose(connection, per_photo or kind == "coco", per_photo)
+        count = selection.choose(connection, per_photo or sharded or kind == "coco", per_photo)
         root = selection.root(connection)
+        if sharded or scored.is_asked_for:
+            count = scored.apply(connection, per_photo)
+        if sharded and target:
+            with nullcontext() if dry_run else home.lock("export"):
+                return write_shards(connection, root, target, shard_size, count, dry_run)
         if per_photo:
             job = SidecarJob(home, kind, naming, root, target, overwrite, dry_run)
             with nullcontext() if dry_run else home.lock("export"):
                 return _PER_PHOTO[kind](job, connection, count)
         replaced = bool(target and target.is_file())
         if not dry_run:
-            rows = _coco_rows(connection, root) if kind == "coco" else _table_rows(connection)
+            own = f"{COLUMNS}, {SCORE_COLUMNS}" if scored.is_asked_for else COLUMNS
+            rows = _coco_rows(connection, root) if kind == "coco" else _table_rows(connection, own)
             with _sink(target) as sink:
                 if kind == "csv" and target:
                     sink.write(codecs.BOM_UTF8)  # Without it, Excel misreads every accent.
@@ -79,22 +97,24 @@ def export(
 
 
 def _check(kind: str, target: Path | None, naming: str, status: str | None) -> None:
-    if kind not in (*_WRITERS, *_PER_PHOTO):
-        raise unknown_name("export", kind, (*_WRITERS, *_PER_PHOTO))
+    if kind not in (*_WRITERS, *_PER_PHOTO, "webdataset"):
+        raise unknown_name("export", kind, (*_WRITERS, *_PER_PHOTO, "webdataset"))
     if naming not in NAMINGS:
         raise unknown_name("naming", naming, NAMINGS)
     if status is not None and status not in STATUSES:
         raise unknown_name("status", status, STATUSES)
     if target is not None:
-        (check_folder if kind in _PER_PHOTO else check_file)(target)
+        (check_file if kind in _WRITERS else check_folder)(target)
     elif kind == "parquet":
         raise UsageError("Parquet is not text. Name a file for it with --output.")
+    elif kind == "webdataset":
+        raise UsageError("Name a folder for the shards with --output.")
     elif kind == "embedded":
         raise UsageError("Originals are never changed. Name a folder for the copies with --output.")
 
 
-def _table_rows(connection: Connection) -> pa.RecordBatchReader:
-    rows = connection.sql(f"SELECT {COLUMNS} FROM chosen ORDER BY path, captioner")
+def _table_rows(connection: Connection, columns: str) -> pa.RecordBatchReader:
+    rows = connection.sql(f"SELECT {columns} FROM chosen ORDER BY path, captioner")
     return rows.to_arrow_reader(_BATCH_ROWS)
 
 

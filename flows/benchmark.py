@@ -2,17 +2,20 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
-from ..benchmarking.inputs import Builders, Inputs
+from ..benchmarking.inputs import Inputs
 from ..benchmarking.leaks import check_leaks
-from ..benchmarking.plan import BenchmarkPlan, Cell, plan_benchmark
+from ..benchmarking.plan import BenchmarkPlan, Cell, cell_name, grid_points, plan_benchmark
 from ..configs.benchmark import BenchmarkConfig, parse_benchmark, read_benchmark
 from ..errors import UsageError
 from ..formats.datasets import ALL
 from ..formats.locations import label
+from ..hashing import digest
 from ..metrics.candidates import write_candidates
 from ..metrics.names import expand_metrics
 from ..progress import notice
@@ -25,10 +28,6 @@ from ..storage.workspace import Workspace
 from ..tasks.runtime import task
 from .benchmark_cell import Captioned, caption_cell, score_cell
 from .engine.runtime import flow, publish_summary
-from .memory import build_memory
-from .train import train_cbart, train_invlm
-from .train_nic import train_nic
-from .vectors import import_vectors
 
 
 def benchmark(
@@ -51,13 +50,9 @@ def benchmark(
     written, recipes = _read(str(config), data, home)
     plan = plan_benchmark(written, only, fresh, overrides)
     published_tables(plan.config.published)
-    trainings: dict[str, Callable[..., object]] = {
-        "cbart": train_cbart,
-        "invlm": train_invlm,
-        "nic": train_nic,
-    }
-    make = Builders(import_vectors, build_memory, trainings)
-    return _benchmark(plan, Inputs(plan, home, rebuild, make), recipes, home, folder)
+    return _benchmark(
+        plan, Inputs(plan, home, rebuild), recipes, home, folder, _file_names(written, plan)
+    )
 
 
 @flow("benchmark")
@@ -67,6 +62,7 @@ def _benchmark(
     recorded: dict[tuple[str, str], str],
     home: Workspace,
     output: Path | None,
+    files: dict[tuple[str, str], str],
 ) -> Benchmark:
     """Build what is missing, then caption and score every cell."""
     for step in inputs.steps.values():
@@ -92,7 +88,7 @@ def _benchmark(
             for scoring in score_cell(cell, captioned, plan.suite, home)
         )
         if output:
-            _export(cell, captioned, output)
+            _export(cell, captioned, output / files[cell.dataset, cell.name])
     config, columns = plan.config, expand_metrics(plan.config.columns)
     result = Benchmark(
         plan.benchmark_id,
@@ -158,12 +154,22 @@ def _record(result: Benchmark, config: str, home: Workspace) -> None:
     refresh(home)
 
 
-def _export(cell: Cell, captioned: Captioned, folder: Path) -> None:
+def _export(cell: Cell, captioned: Captioned, file: Path) -> None:
     if cell.imported is None and cell.row.baseline != "human":
         captions = {sample.image: sample.caption for sample in captioned.pairing.samples}
-        write_candidates(
-            folder / f"{_slug(f'{cell.dataset}-{cell.name}')}.json", captions, cell.data
-        )
+        write_candidates(file, captions, cell.data)
+
+
+def _file_names(config: BenchmarkConfig, plan: BenchmarkPlan) -> dict[tuple[str, str], str]:
+    """By data set and row. Names that would share a file get a hash, also under `--only`."""
+    datasets = {*config.datasets, *(cell.dataset for cell in plan.cells)}
+    names = {cell_name(row, point) for row in config.rows for point in grid_points(row)}
+    slugs = {key: _slug("-".join(key)) for key in product(datasets, names)}
+    uses = Counter(slugs.values())
+    return {
+        key: f"{slug}.json" if uses[slug] == 1 else f"{slug}-{digest(key)[:6]}.json"
+        for key, slug in slugs.items()
+    }
 
 
 def _slug(name: str) -> str:

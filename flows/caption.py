@@ -16,6 +16,8 @@ from ..errors import UsageError
 from ..formats.locations import unlabel
 from ..hashing import digest
 from ..pipeline.choices import Choices, Names, Overrides, standing_settings
+from ..pipeline.defaults import settle
+from ..pipeline.forecast import forecast
 from ..pipeline.job import Job
 from ..pipeline.planning import archive_stages, captioning, plan_stages
 from ..pipeline.runs import (
@@ -53,6 +55,9 @@ def caption(
     keywords: Names = None,
     ocr: bool = False,
     ocr_all: bool = False,
+    quality: str | None = None,
+    style: str | None = None,
+    context: bool = False,
     retry_failed: bool = False,
     confirm_removals: bool = False,
     dry_run: bool = False,
@@ -64,6 +69,7 @@ def caption(
     """
     choices = Choices(captioner, memory, model, config, overrides, stages, without, exclude)
     choices = replace(choices, keywords=keywords, ocr=ocr, ocr_all=ocr_all)
+    choices = replace(choices, quality=quality, style=style, context=context)
     options = (retry_failed, confirm_removals, dry_run, limit)
     return [*caption_runs(paths, choices, workspace, *options)][-1]
 
@@ -103,7 +109,7 @@ def caption_runs(
         with ExitStack() as held:
             with noted(sources):
                 standing = standing_settings(home, archive)
-                settings = choices.over(standing)
+                settings = settle(choices, home, archive, sources)
                 check_ray(settings.run)
                 scope = Scope(digest(sorted(map(str, sources))), archive=True)
                 job = Job(home, scope, settings.run, archive_stages(settings, home), retry_failed)
@@ -117,6 +123,7 @@ def caption_runs(
                         archive.choose(home, {stage.name: stage.recipe for stage in job.stages})
                 run = new_run(job, sources)
                 job, found = scan(job, sources, confirm_removals, limit)
+            forecast(job, run, found)
             run = rehearse(run, found) if dry_run else _carry_out(run, job, found)
         yield run
 

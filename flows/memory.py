@@ -11,6 +11,7 @@ from ..configs.run import RunSettings
 from ..configs.settings import Settings
 from ..encoders.hub import locate, weights_digest
 from ..encoders.spec import EncoderSpec, encoder_spec
+from ..errors import UsageError
 from ..memory.derive import index_folder, memory_lock
 from ..memory.gather import Tally, check_sources, new_sentences, stored_keys
 from ..progress import progress
@@ -48,15 +49,28 @@ def build_memory(
 ) -> MemorySummary:
     """Add the sentences in `sources` to the memory `name`, making it if need be."""
     settings = load_settings(Settings, config, overrides)
-    home, encoder = Workspace.open(workspace), settings.encoder
-    folder = home.memories / check_name("memory", name)
+    home = Workspace.open(workspace)
+    check_name("memory", name)
     paths = [
         Path(s).expanduser() for s in ([sources] if isinstance(sources, str | Path) else sources)
     ]
-    check_sources(paths, column, encoder)
+    check_sources(paths, column, settings.encoder)
     check_ray(settings.run)
-    manifest = Manifest(encoder.name, encoder.sentences)
-    _current(StoredMemory(name, folder, manifest)).require_encoders(encoder)
+    memory, spec = prepare_memory(home, name, settings)
+    return _build(memory, paths, column, spec, settings)
+
+
+def prepare_memory(
+    home: Workspace, name: str, settings: Settings, learned: bool = False
+) -> tuple[StoredMemory, EncoderSpec]:
+    """Check that the memory is new, or of this kind and these encoders."""
+    encoder, folder = settings.encoder, home.memories / check_name("memory", name)
+    manifest = Manifest(encoder.name, encoder.sentences, learned=learned)
+    stored = as_stored(StoredMemory(name, folder, manifest))
+    if stored.manifest.learned != learned:
+        maker = "cutline memory build" if learned else "cutline learn"
+        raise UsageError(f"Memory {name!r} was made by `{maker}`. Choose another name.")
+    stored.require_encoders(encoder)
     spec = encoder_spec(encoder.name, encoder.precision, settings.run)
     manifest = replace(
         manifest,
@@ -64,7 +78,7 @@ def build_memory(
         sentence_weights=weights_digest(locate(encoder.sentences).folder),
     )
     home.create()
-    return _build(StoredMemory(name, folder, manifest), paths, column, spec, settings)
+    return StoredMemory(name, folder, manifest), spec
 
 
 @flow("build-memory")
@@ -77,7 +91,7 @@ def _build(
 ) -> MemorySummary:
     """Embed the sentences that the memory lacks, then index it."""
     with memory_lock(memory):
-        memory = _current(memory)
+        memory = as_stored(memory)
         memory.require_encoders(settings.encoder)
         memory.save_manifest()
         tally = embed_corpora(
@@ -113,7 +127,7 @@ def embed_corpora(
     return tally
 
 
-def _current(memory: StoredMemory) -> StoredMemory:
+def as_stored(memory: StoredMemory) -> StoredMemory:
     """Return the memory as it is stored. One with no shard yet is bound to no encoder."""
     exists = (memory.folder / MANIFEST).exists() and memory.shards.listed()
     return open_memory(memory.name, memory.folder) if exists else memory

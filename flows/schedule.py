@@ -16,6 +16,7 @@ from ..configs.load import differences
 from ..errors import UsageError
 from ..hashing import digest
 from ..pipeline.choices import Choices, standing_settings
+from ..pipeline.defaults import settle
 from ..pipeline.planning import archive_stages
 from ..progress import notice
 from ..storage.workspace import Workspace
@@ -40,17 +41,18 @@ def schedule(
     stages: Sequence[str] = (),
     without: Sequence[str] = (),
     exclude: str | Sequence[str] | None = None,
+    **more: Any,
 ) -> None:
     """Serve a deployment that captions `paths` at the times `cron` gives, until interrupted."""
     home, zone = Workspace.open(workspace), find_zone(timezone or None).key
     first = next_time(cron, zone)
-    choices = Choices(captioner, memory, model, config, overrides, stages, without, exclude)
+    choices = Choices(captioner, memory, model, config, overrides, stages, without, exclude, **more)
     sources = check_sources(paths, home)
     changed: dict[str, Any] = {}
-    for archive, _ in by_archive(home, sources):
+    for archive, own in by_archive(home, sources):
         standing = standing_settings(home, archive)
         settings = choices.over(standing)
-        archive_stages(settings, home)
+        archive_stages(settle(choices, home, archive, own), home)
         # The rest is looked up at each run, so that it follows `cutline archive set`.
         changed |= differences(standing, settings)
     parameters = {

@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from ..archive.listing import Listing, list_sources
+from ..archive.sources import Source
+from ..benchmarking.leaks import check_run_leaks
+from ..benchmarking.packed import packed_photos, with_packed
 from ..configs.load import load_settings
 from ..configs.run import RunSettings
 from ..configs.scoring import ScoreSettings
 from ..encoders.spec import EncoderSpec
 from ..errors import UsageError
 from ..formats.datasets import ALL, Dataset, load_dataset
-from ..formats.locations import label, local_path
+from ..formats.locations import label, split_member
 from ..metrics.candidates import read_candidates
 from ..metrics.java import UnavailableError
 from ..metrics.pairing import as_samples, pair_up, with_photos
@@ -28,7 +32,7 @@ from ..storage.workspace import Workspace
 from ..tasks.score import measure_missing
 from ..vectors import Vectors
 from .engine.runtime import flow, publish_summary
-from .vectors import image_vectors
+from .vectors import embed_listing
 
 
 def score(
@@ -43,10 +47,11 @@ def score(
     config: str | Path | None = None,
     overrides: Sequence[str] | Mapping[str, Any] = (),
 ) -> Scoring:
-    """Score a run, by its id, or a file of captions, which is stored as the captioner `name`."""
+    """Score a run, by its id or name, or a file of captions, stored as the captioner `name`."""
     home, file = Workspace.open(workspace), Path(candidates).expanduser()
     settings = load_settings(ScoreSettings, config, overrides, metrics=metrics)
-    data = load_dataset(references, split, images)
+    packed = packed_photos(images)
+    data = load_dataset(references, split, None if packed else images)
     suite = Suite.plan(settings)
     dataset = dataset or (data.name if data.split == ALL else f"{data.name}-{data.split}")
     if run_id := _named_run(home, str(candidates), file):
@@ -54,24 +59,34 @@ def score(
         if not samples:
             raise UsageError(f"Run {run_id} has no captions. Score another run.")
         pairing = pair_up(f"run {run_id}", samples, data)
-        return _score(home, run_id, dataset, pairing, suite, speed)
+        scored = data.only(sample.image for sample in pairing.samples)
+        notes = check_run_leaks(home, run_id, dataset, scored)
+        return _score(home, run_id, dataset, pairing, suite, speed, notes)
     captions = read_candidates(file, data)
     # A folder is searched for photos only if the user has pointed to it, or a metric needs them.
     search = images is not None or Path(references).is_dir() or bool(suite.judges)
-    pairing = pair_file(file, captions, data, search)
+    pairing = pair_file(file, captions, data, search and not packed)
+    if packed or suite.judges:
+        pairing = replace(pairing, samples=with_packed(pairing.samples, packed or data.root))
     run_id = register_run(
         home, "imported", name or file.stem, label(str(file.absolute())), captions
     )
-    return _score(home, run_id, dataset, pairing, suite, None)
+    return _score(home, run_id, dataset, pairing, suite, None, ())
 
 
 @flow("score")
 def _score(
-    home: Workspace, run_id: str, dataset: str, pairing: Pairing, suite: Suite, speed: float | None
+    home: Workspace,
+    run_id: str,
+    dataset: str,
+    pairing: Pairing,
+    suite: Suite,
+    speed: float | None,
+    notes: Sequence[str],
 ) -> Scoring:
     """Measure what is not stored yet, and load it into DuckDB."""
     content, scores = measure(home, pairing.samples, suite)
-    scoring = content.tie(run_id, dataset, pairing, scores, speed)
+    scoring = content.tie(run_id, dataset, pairing, scores, speed, notes)
     refresh(home)
     publish_summary("scores", scoring_table(scoring).markdown())
     return scoring
@@ -108,10 +123,12 @@ def _sample_vectors(
 ) -> Vectors:
     """Return each sample's image vector, embedding the photos that have none."""
     found = VectorStore.of(home, encoder).get(str(sample.sha256) for sample in samples)
-    files = {local_path(str(s.path)) for s in samples if s.sha256 not in found}
-    if readable := sorted(file for file in files if file and file.is_file()):
-        embedded = image_vectors(readable, encoder, home, run)
-        found.update(zip(embedded.sha256, embedded.vectors, strict=True))
+    if lacking := {str(sample.path) for sample in samples if sample.sha256 not in found}:
+        files = sorted({split_member(path)[0] for path in lacking})
+        listed = list_sources(Source("file", file) for file in files).files
+        wanted = {path: stamp for path, stamp in listed.items() if path in lacking}
+        embed_listing(Listing(wanted), encoder, home, run)
+        found = VectorStore.of(home, encoder).get(str(sample.sha256) for sample in samples)
     if absent := [sample.path for sample in samples if sample.sha256 not in found]:
         raise UnavailableError(f"{len(absent)} photos, such as {absent[0]}, cannot be embedded.")
     return np.stack([found[str(sample.sha256)] for sample in samples])

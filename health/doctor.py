@@ -17,7 +17,7 @@ from ..encoders.devices import resolve_device
 from ..errors import CutlineError
 from ..memory.derive import derive, index_folder, memory_lock
 from ..metrics.java import find_java
-from ..storage.database import copy_fault, refresh
+from ..storage.database import copy_fault, deleted_shards, query, refresh
 from ..storage.memories import MANIFEST, StoredMemory, open_memory
 from ..storage.runs import close_abandoned
 from ..storage.shards import DAMAGED, is_sound
@@ -28,6 +28,10 @@ Level = Literal["ok", "warning", "problem"]
 Check = Iterator[tuple[Level, str]]
 
 _LOW_SPACE = 1 << 30
+_EXPECTED = """SELECT stage, recipe, list(DISTINCT sha256) FROM (
+    FROM raw.path_recipes WHERE path NOT IN (SELECT path FROM stage_failures)
+    QUALIFY started_at = max(started_at) OVER (PARTITION BY path)
+) GROUP BY ALL ORDER BY ALL"""
 _REPAIR = "Run `cutline doctor --repair`."
 
 
@@ -62,6 +66,9 @@ def doctor(
                 findings.append(Finding(level, subject, detail))
         except (CutlineError, OSError) as error:
             findings.append(Finding("problem", subject, " ".join(str(error).split())))
+    # This reads the views, which would mend some of those problems without being asked.
+    if home.marker.exists() and not any(finding.level == "problem" for finding in findings):
+        findings += (Finding(level, "workspace", detail) for level, detail in _gaps(home))
     return findings
 
 
@@ -111,8 +118,28 @@ def _database(workspace: Workspace, repair: bool) -> Check:
             yield "problem", f"{workspace.database} cannot be rebuilt. Close what has it open."
     elif fault := copy_fault(workspace):
         yield "problem", f"{workspace.database} is damaged ({fault[:80]}). {_REPAIR}"
+    elif deleted := deleted_shards(workspace):
+        for path in deleted:
+            yield (
+                "problem",
+                f"{path} was deleted. {workspace.database.name} has its rows. {_REPAIR}",
+            )
     elif workspace.database.exists():
         yield "ok", str(workspace.database)
+
+
+def _gaps(workspace: Workspace) -> Check:
+    """The database has no vectors, and may itself have been lost along with a shard."""
+    stores = result_stores(workspace)
+    for stage, recipe, keys in zip(*query(workspace, _EXPECTED).to_pydict().values(), strict=True):
+        own = (s for s in stores if s.folder.name == recipe and s.key[-1] == "sha256")
+        shards = (rows for store in own for rows in store.scan(["sha256"]))
+        if lacking := set(keys).difference(*(rows[0].to_pylist() for rows in shards)):
+            yield (
+                "warning",
+                f"{len(lacking):,} photos have no row of the stage {stage}: a shard was deleted, "
+                "or a run stopped early. The next run makes them.",
+            )
 
 
 def _memories(workspace: Workspace, repair: bool) -> Check:

@@ -17,8 +17,8 @@ Common = Container[str] | None
 
 _SHORTENED = "St|Mt|Ft|Mr|Mrs|Ms|Dr|Rev|Gov|Gen|Col|Capt|Prof|Jr|Sr|Co|Inc|Ave|No|no|ft|ca|approx"
 _TOKEN = regex.compile(
-    rf"(?:\p{{Lu}}\.)+|(?:{_SHORTENED})\.|c\.(?= ?\d)|[$\u00a3\u20ac#]?\w+(?:(?:['\u2019&/-]|[.,:](?=\d))\w+)*"
-    r"%?|[.!?;:,|&]"
+    rf"(?:\p{{Lu}}\.)+|(?:{_SHORTENED})\.|c\.(?= ?\d)"
+    r"|[$\u00a3\u20ac#]?\w+(?:(?:['\u2019&/-]|[.,:](?=\d))\w+)*%?|[.!?;:,|&]"
 )
 _ASIDE = regex.compile(r"\[[^][]*\]|\([^()]*\)")
 QUOTE = regex.compile(
@@ -32,8 +32,10 @@ _WITH_NUMBERS = frozenset(
 )
 _WITHIN_NAMES = frozenset({"of", "de", "la", "van", "von", "&"})
 _LEADS_TO_NAMES = FUNCTION_WORDS | frozenset(
-    words("named called titled labeled labelled dated signed taken built located word words")
-    + [":"]
+    [
+        ":",
+        *words("named called titled labeled labelled dated signed taken built located word words"),
+    ]
 )
 _TITLES = frozenset(
     words("mr mrs ms miss dr rev gov gen col capt prof judge senator president sir")

@@ -105,9 +105,9 @@ def store_shard(
     sentence_vectors = pa.nulls(len(batch.texts), pa.binary())
     if sentence_encoder:
         encoder = load_sentence_encoder(sentence_encoder, spec.device, spec.dtype)
-        sentence_vectors = _as_bytes(encoder.embed(batch.texts))
+        sentence_vectors = as_bytes(encoder.embed(batch.texts))
     keys = pa.array(map(sentence_key, batch.texts), pa.uint64())
-    columns = [keys, batch.texts, [batch.sampled] * len(keys), _as_bytes(vectors), sentence_vectors]
+    columns = [keys, batch.texts, [batch.sampled] * len(keys), as_bytes(vectors), sentence_vectors]
     memory.shards.write(pa.table(columns, schema=SENTENCES))
     return len(keys)
 
@@ -136,7 +136,7 @@ def _check_vectors(
     )
 
 
-def _as_bytes(vectors: NDArray[Any]) -> pa.Array:
+def as_bytes(vectors: NDArray[Any]) -> pa.Array:
     return pa.array([row.tobytes() for row in quantise(vectors)], pa.binary())
 
 

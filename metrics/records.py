@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,8 @@ class Scoring:
     uncaptioned: tuple[str, ...] = ()
     unreferenced: tuple[str, ...] = ()
     photos_per_second: float | None = None
+    notes: tuple[str, ...] = ()
+    """What the leak check of `score` found. A benchmark keeps its own."""
 
 
 class Content:
@@ -96,6 +99,7 @@ class Content:
         pairing: Pairing,
         scores: Sequence[Score],
         speed: float | None,
+        notes: Sequence[str] = (),
     ) -> Scoring:
         """Make these the run's scores on the data set, beside its others for the same samples."""
         if not SAMPLES.store(self._workspace, self.key).paths():
@@ -123,12 +127,13 @@ class Content:
             "uncaptioned": list(pairing.uncaptioned),
             "unreferenced": list(pairing.unreferenced),
             "photos_per_second": speed,
+            "notes": list(notes) or None,
         }
         if not row.items() <= last.items():
             SCORINGS.append(self._workspace, [row | {"scored_at": datetime.now(UTC)}], part)
         by_metric = {score.metric: score for score in scores}
         absent = pairing.uncaptioned, pairing.unreferenced
-        return Scoring(run_id, dataset, len(self._samples), by_metric, *absent, speed)
+        return Scoring(run_id, dataset, len(self._samples), by_metric, *absent, speed, tuple(notes))
 
 
 def register_run(
@@ -147,27 +152,71 @@ def register_run(
 
 
 def find_run_id(workspace: Workspace, written: str, dataset: str | None = None) -> str:
-    """Resolve a run's id, the start of one, or the name of a leaderboard row, to a whole id.
+    """Resolve a run's id or its start, a leaderboard row's name, or a captioner's, to a whole id.
 
     Of several rows with that name, those on `dataset` come first.
     """
-    ids = set(RUNS.store(workspace).read(["run_id"])["run_id"].to_pylist())
+    return find_run_ids(workspace, [written], dataset)[0]
+
+
+def find_run_ids(
+    workspace: Workspace, names: Sequence[str], dataset: str | None = None
+) -> list[str]:
+    """Resolve names together. One that several rows have means the row beside the others."""
+    meanings = [_meanings(workspace, name) for name in names]
+    if dataset:
+        meanings = [[m for m in own if m.dataset == dataset] or own for own in meanings]
+    for place in (attrgetter("dataset"), attrgetter("benchmark", "dataset")):
+        shared = set.intersection(*(set(map(place, own)) for own in meanings))
+        meanings = [[m for m in own if place(m) in shared] or own for own in meanings]
+    found = []
+    for name, own in zip(names, meanings, strict=True):
+        wholes = tuple(f"{m.dataset}/" for m in own)
+        ids = sorted({m.run_id for m in own if not (m.dataset or "").startswith(wholes)})
+        if len(ids) > 1:
+            choices = sorted({str(m) for m in own if m.run_id in ids})
+            raise UsageError(
+                f"{name!r} could mean {', '.join(choices[:4])}.\n"
+                "Give one id, write BENCHMARK:ROW or, to `compare`, add --dataset."
+            )
+        found += ids
+    return found
+
+
+class _Meaning(NamedTuple):
+    run_id: str
+    benchmark: str | None = None
+    name: str | None = None
+    dataset: str | None = None
+
+    def __str__(self) -> str:
+        row = ":".join(filter(None, [self.benchmark, self.name]))
+        return f"{self.run_id} ({row} on {self.dataset})" if row else self.run_id
+
+
+def _meanings(workspace: Workspace, written: str) -> list[_Meaning]:
+    """The first that any run answers to: id, row, scored captioner, any captioner, id's start."""
+    runs = RUNS.store(workspace).read(["run_id", "captioner", "started_at"]).to_pylist()
+    sql = """SELECT arg_max(run_id, scored_at) AS run_id, benchmark, name, dataset,
+                 $1 IN (name, concat(benchmark, ':', name)) AS is_named
+             FROM leaderboard
+             WHERE is_named OR $1 IN (captioner, run_id, concat(benchmark, ':', captioner))
+             GROUP BY ALL"""
+    rows = query(workspace, sql, [written]).to_pylist() if runs else []
+    scored = [(row.pop("is_named"), _Meaning(**row)) for row in rows]
+    ids = sorted({run["run_id"] for run in runs})
     if written in ids:
-        return written
-    sql = """SELECT arg_max(run_id, scored_at) AS id, dataset FROM leaderboard
-             WHERE ? IN (name, benchmark || ':' || name) GROUP BY benchmark, dataset"""
-    rows = query(workspace, sql, [written]).to_pylist() if ids else []
-    found = {row["id"] for row in rows if row["dataset"] == dataset} or {row["id"] for row in rows}
-    found = found or {run_id for run_id in ids if written and run_id.startswith(written)}
-    if len(found) == 1:
-        return str(found.pop())
-    if found:
-        raise UsageError(
-            f"{written!r} could mean {', '.join(sorted(found)[:4])}.\n"
-            "Give one id, write BENCHMARK:ROW or, to `compare`, add --dataset."
-        )
+        return [meaning for _, meaning in scored] or [_Meaning(written)]
+    own = sorted((r["started_at"], r["run_id"]) for r in runs if r["captioner"] == written)
+    if found := (
+        [meaning for is_named, meaning in scored if is_named]
+        or [meaning for _, meaning in scored]
+        or [_Meaning(run_id) for _, run_id in own[-1:]]
+        or [_Meaning(run_id) for run_id in ids if written and run_id.startswith(written)]
+    ):
+        return found
     raise UsageError(
-        f"There is no run {written!r} in {workspace.root}.\n"
+        f"There is no run {written!r} in {workspace.root}, nor a row or captioner of that name.\n"
         'List them with: cutline sql "SELECT run_id, captioner, started_at FROM runs"'
     )
 

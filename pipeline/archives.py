@@ -12,7 +12,8 @@ from ..configs.load import as_json
 from ..errors import UsageError
 from ..storage.runs import now
 from ..storage.workspace import Workspace, check_name
-from .choices import Choices, standing_settings
+from .choices import Choices
+from .defaults import settle
 from .planning import archive_stages
 
 _ROUTINE = ("cron", "timezone", "export", "naming", "notify")
@@ -28,8 +29,7 @@ def add_archive(
     """
     home = Workspace.open(workspace)
     sources = check_sources(paths, home)
-    settings = as_json(standing_settings(home, None))
-    archive = Archive(check_name("saved archive", name), [], [], settings, now())
+    archive = Archive(check_name("saved archive", name), [], [], {}, now())
     with home.create().lock("archives"):
         if name in (other.name for other in list_archives(home.root)):
             raise UsageError(f"The archive {name} exists. Change it with `cutline archive set`.")
@@ -61,7 +61,8 @@ def _save(
                 f"{shared[0]} would lie in both {other.name} and {archive.name}. "
                 "A photo has one archive: name other paths, or remove one of the two."
             )
-    settings = Choices(**choices).over(standing_settings(home, archive))
+    held = sources or [Source("folder", path) for path in archive.paths]
+    settings = settle(Choices(**choices), home, archive, held)
     # A later run may start in another folder.
     models = (
         str(Path(m).resolve()) if "/" in m and Path(m).exists() else m for m in settings.model

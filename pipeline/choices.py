@@ -36,15 +36,22 @@ class Choices:
     ocr: bool = False
     ocr_all: bool = False
     """Whether to read every picture's text, and not only those that seem to hold some."""
+    quality: str | None = None
+    style: str | None = None
+    context: bool = False
+    """Whether the captioner is told each photo's title, place and date from the catalogue."""
 
     def over(self, base: Settings) -> Settings:
         def layered(under: Settings) -> Settings:
             flags = {"captioner": self.captioner, "memory": self.memory, "model": self.model}
+            flags |= {"quality": self.quality, "style": self.style}
             return load_settings(Settings, self.config, self.overrides, under, **flags)
 
         settings = layered(base)
         if settings.captioner != base.captioner:  # Another captioner has no use for its model.
-            settings = layered(replace(base, model=()))
+            settings = layered(replace(base, model=(), quality=None, style="short"))
+        if self.context:
+            settings = replace(settings, vision=replace(settings.vision, context=True))
         if self.ocr_all:
             settings = load_settings(Settings, None, {"text.all": True}, settings)
         added = named_stages(self.keywords, self.ocr or self.ocr_all)
@@ -61,6 +68,6 @@ class Choices:
 
 def standing_settings(home: Workspace, archive: Archive | None) -> Settings:
     """The settings that hold unless the user says otherwise."""
-    if archive:
+    if archive and archive.settings:
         return load_settings(Settings, None, archive.settings)
     return Settings(stages=() if home.is_migrated else NEW_WORKSPACES)

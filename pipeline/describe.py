@@ -15,7 +15,8 @@ from ..errors import UsageError
 from ..formats.images import UnreadableImage, as_file
 from ..formats.locations import label
 from ..storage.workspace import Workspace
-from .choices import Choices, Names, Overrides, standing_settings
+from .choices import Choices, Names, Overrides
+from .defaults import settle
 from .executor import Executor
 from .planning import plan_stages
 from .reading import InMemory
@@ -82,7 +83,7 @@ class Describer:
 
 def _executor(choices: Choices, workspace: str | Path | None) -> Executor:
     home = Workspace.open(workspace)
-    settings = choices.over(standing_settings(home, None))
+    settings = settle(choices, home)
     return Executor(plan_stages(settings, home), settings.run, stored=False)
 
 

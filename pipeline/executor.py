@@ -12,7 +12,7 @@ from ..configs.run import RunSettings
 from ..encoders.devices import run_device
 from ..formats.locations import Reader
 from ..formats.signatures import claimed_kind
-from .batches import Batcher
+from .batches import Batcher, is_out_of_memory
 from .isolation import compute_each
 from .ledger import Ledger
 from .reading import HELD_BYTES, Opened, PhotoLoader
@@ -28,6 +28,7 @@ class Executor:
         self.ledgers = {stage.name: Ledger(stage, stored, retry) for stage in stages}
         self.seconds: defaultdict[str, float] = defaultdict(float)
         self._loaded: dict[str, Compute] = {}
+        self._in_float32: dict[str, Compute | None] = {}
         device = run_device(run)
         self._batcher = Batcher(run.batch_on(device))
         cores = run.worker_cpus if run.ray else os.cpu_count() or 1
@@ -72,7 +73,23 @@ class Executor:
                 work, start = partial(compute_each, stage, self._load(name)), time.perf_counter()
                 for outcomes in self._batcher.map(work, photos):
                     ledger.add(outcomes)
+                if failed := [photo for photo in photos if ledger.failed(photo.sha256)]:
+                    self._retry_in_float32(ledger, failed)
                 self.seconds[name] += time.perf_counter() - start
+
+    def _retry_in_float32(self, ledger: Ledger, photos: Sequence[Photo]) -> None:
+        """One at a time. If the larger models do not fit the device, the failures stand."""
+        stage = ledger.stage
+        try:
+            if stage.name not in self._in_float32:
+                self._in_float32[stage.name] = None
+                self._in_float32[stage.name] = stage.load_in_float32()
+            if compute := self._in_float32[stage.name]:
+                for photo in photos:
+                    ledger.add(compute_each(stage, compute, [photo]))
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
 
     def _load(self, name: str) -> Compute:
         if name not in self._loaded:

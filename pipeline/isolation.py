@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..errors import CutlineError
+from ..errors import CutlineError, PhotoError
 from ..formats.locations import cause_of
 from ..progress import notice
 from .batches import is_out_of_memory
@@ -26,6 +26,8 @@ def compute_each(stage: Stage, compute: Compute, photos: Sequence[Photo]) -> Out
     if all(isinstance(outcome, Exception) for outcome in outcomes.values()):
         blank = stage.blank(photos[0])
         if blank and isinstance(_attempt(compute, [blank]), Exception):
+            if isinstance(found, PhotoError):
+                raise CutlineError(f"The stage {stage.name} fails even on a blank: {found}.")
             raise found
     return outcomes
 

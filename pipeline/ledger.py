@@ -35,6 +35,8 @@ class Ledger:
 
     def add(self, outcomes: Outcomes) -> None:
         self.fresh |= outcomes
+        for key in outcomes:
+            self.failures.pop(key, None)
         self.failures |= {k: _reason(e) for k, e in outcomes.items() if isinstance(e, Exception)}
 
     def rows(self, keys: Iterable[str]) -> dict[str, Row]:

@@ -94,6 +94,10 @@ class Stage(ABC):
     def load(self) -> Compute:
         """Load models. This is called once in a process, and only if there is work to do."""
 
+    def load_in_float32(self) -> Compute | None:
+        """If `load`'s models are in half precision, load them again for the photos that failed."""
+        return None
+
     def ingredients(self) -> Mapping[str, object]:
         """What shapes the rows beside the settings and the inputs, such as a model's revision."""
         return {}

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +11,9 @@ from duckdb import DuckDBPyConnection as Connection
 
 from ..metrics.names import LOWER_IS_BETTER, TITLES, expand_metrics
 from ..metrics.records import Score
-from .plots import Plot, Point, lay_out
+from ..storage.workspace import Workspace
+from .gaps import Gap, measure_gaps
+from .plots import Axis, Plot, Point, lay_out
 
 _SELDOM_SHOWN = ("bleu_2", "bleu_3", "length", "vocabulary", "distinct_captions")
 
@@ -27,6 +30,12 @@ class Standing:
     series: str | None
     point: Mapping[str, Any]
     scores: Mapping[str, Score]
+    notes: Sequence[str] | None = None
+
+    @property
+    def is_people(self) -> bool:
+        """The human baseline, which is scored against one reference fewer."""
+        return self.captioner == "human" and not self.imported
 
 
 @dataclass(frozen=True)
@@ -38,15 +47,31 @@ class Board:
     """The metric that orders the rows, and that the plots show."""
     standings: tuple[Standing, ...]
     notes: tuple[str, ...]
+    gaps: Mapping[str, Gap] = field(default_factory=dict)
+    """By run."""
 
     @property
     def title(self) -> str:
         return f"{self.benchmark} on {self.dataset}" if self.benchmark else self.dataset
 
     @property
-    def longest_bar(self) -> float:
-        scores = [row.scores[self.lead] for row in self.standings if self.lead in row.scores]
-        return max((max(s.value or 0, s.ci_high or 0) for s in scores), default=0) or 1
+    def best(self) -> Standing | None:
+        """The best of two or more captioners."""
+        rows = [row for row in self.standings if not row.is_people]
+        rows = [row for row in rows if not _rank(self.lead, row)[0]]
+        return min(rows, key=partial(_rank, self.lead)) if len(rows) > 1 else None
+
+    @property
+    def gap_axis(self) -> Axis:
+        found = [gap.difference for gap in self.gaps.values() if gap.difference]
+        ends = [end for gap in found for end in (gap.value, gap.low, gap.high) if end is not None]
+        return Axis([min([0, *ends]), max([1e-9, *ends])], 6, 154)
+
+    def with_gaps(self, home: Workspace) -> "Board":
+        if not (best := self.best):
+            return self
+        others = [r.run_id for r in self.standings if not (r.is_people or _rank(self.lead, r)[0])]
+        return replace(self, gaps=measure_gaps(home, self.dataset, self.lead, best.run_id, others))
 
     def plots(self) -> list[Plot]:
         """Plot the lead metric along each numeric setting of a grid, and against speed."""
@@ -79,7 +104,7 @@ def read_boards(
     """Read the boards of these benchmarks and runs, or all boards if none is named."""
     rows = fetch(
         database,
-        """SELECT l.*, len(s.uncaptioned) + len(s.unreferenced) AS unscored,
+        """SELECT l.*, len(s.uncaptioned) + len(s.unreferenced) AS unscored, s.notes,
             CASE WHEN len($1::VARCHAR[]) + len($2::VARCHAR[]) = 0 OR benchmark IN $1 THEN benchmark
             END AS board
         FROM leaderboard l JOIN scorings s USING (run_id, dataset)
@@ -133,13 +158,14 @@ def _board(
         metrics = tuple(metric for metric in TITLES if metric in shown)
     candidates = [metric for metric in metrics if metric in measured]
     lead = "cider" if "cider" in candidates or not candidates else candidates[0]
-
-    def rank(row: Standing) -> tuple[bool, float]:
-        value = row.scores[lead].value if lead in row.scores else None
-        return value is None, (value or 0) * (1 if lead in LOWER_IS_BETTER else -1)
-
     # A sweep reads best in its own order.
-    ordered = standings if any(row.point for row in standings) else sorted(standings, key=rank)
-    return Board(
-        benchmark, dataset, metrics, lead, tuple(ordered), tuple(record["notes"]) if record else ()
-    )
+    if not any(row.point for row in standings):
+        standings.sort(key=partial(_rank, lead))
+    notes = record["notes"] if record else [note for row in standings for note in row.notes or ()]
+    return Board(benchmark, dataset, metrics, lead, tuple(standings), tuple(dict.fromkeys(notes)))
+
+
+def _rank(metric: str, row: Standing) -> tuple[bool, float]:
+    """Whether the score is missing, and a number that is least for the best."""
+    value = row.scores[metric].value if metric in row.scores else None
+    return value is None, (value or 0) * (1 if metric in LOWER_IS_BETTER else -1)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -17,6 +17,27 @@ from .boards import Board, fetch
 MOST_PHOTOS = 100_000
 """A collection's captions are all in the page, so that all can be searched, up to this many."""
 
+_PHOTOS = f"""SELECT p.path, p.sha256, p.caption, p.source, status, machine_caption, captioner,
+    keywords, text, o.caption AS original, count(*) OVER () AS total
+FROM photos p LEFT JOIN original_captions o USING (path) ORDER BY path LIMIT {MOST_PHOTOS}"""
+# Of one captioner's recipes, the archive's own wins over a later experiment.
+_MACHINES = """WITH made AS (
+    FROM (
+        SELECT path, sha256, captioner, caption, confidence, recipe, 0 AS place
+        FROM raw.machine_captions
+        UNION ALL SELECT path, sha256, captioner, caption, confidence, recipe, 1 FROM captions
+    )
+    WHERE path <= ? QUALIFY row_number() OVER (PARTITION BY path, captioner ORDER BY place) = 1
+),
+scored AS (
+    SELECT c.path, c.sha256, caption, reference_captions, value AS score
+    FROM scored_captions c LEFT JOIN (FROM image_scores WHERE metric = 'cider')
+        USING (run_id, dataset, image)
+    SEMI JOIN (FROM runs WHERE kind = 'archive') USING (run_id)
+    QUALIFY row_number() OVER (PARTITION BY c.path, c.sha256, caption ORDER BY dataset, run_id) = 1
+)
+FROM made LEFT JOIN scored USING (path, sha256, caption) ORDER BY captioner"""
+
 
 @dataclass(frozen=True, slots=True)
 class Shown:
@@ -24,6 +45,9 @@ class Shown:
     confidence: float | None
     score: float | None
     recipe: str | None
+    standing: str | None = None
+    """In an archive: that this is the photo's caption, or what review made of it."""
+    fit: float | None = None
 
 
 @dataclass(slots=True)
@@ -33,6 +57,9 @@ class Card:
     sha256: str | None = None
     references: Sequence[str] = ()
     captions: dict[str, Shown] = field(default_factory=dict)
+    keywords: Sequence[str] = ()
+    text: str | None = None
+    """What was read in the picture."""
 
     @property
     def disagreement(self) -> float | None:
@@ -60,6 +87,7 @@ class Collection:
         for values in (
             [card.mean("confidence") for card in self.cards],
             [card.mean("score") for card in self.cards],
+            [card.mean("fit") for card in self.cards],
             [card.disagreement for card in self.cards],
         ):
             ranked = sorted((value, at) for at, value in enumerate(values) if value is not None)
@@ -68,26 +96,54 @@ class Collection:
 
 
 def archive_collection(database: Connection) -> Collection:
-    """The archive's current captions."""
-    rows = fetch(database, "SELECT DISTINCT run_id, captioner FROM captions ORDER BY captioner")
-    names = {row["run_id"]: row["captioner"] for row in rows}
-    return _collect(database, "Archive", "captions", names, None, "cider")
+    """Each photo's caption as `photos` has it, then the others that it has."""
+    photos = fetch(database, _PHOTOS)
+    cards = {}
+    for photo in photos:
+        path, keywords = photo["path"], photo["keywords"] or ()
+        cards[path] = Card(path, path, photo["sha256"], keywords=keywords, text=photo["text"])
+    for row in fetch(database, _MACHINES, photos[-1]["path"]) if photos else ():
+        if card := cards.get(row["path"]):
+            card.references = row["reference_captions"] or card.references
+            shown = Shown(row["caption"], row["confidence"], row["score"], row["recipe"])
+            card.captions[row["captioner"]] = shown
+    fits = {(r["path"], r["caption"]): r["score"] for r in fetch(database, "FROM raw.path_scores")}
+    for photo, card in zip(photos, cards.values(), strict=True):
+        card.captions = {
+            by: replace(shown, fit=fits.get((card.name, shown.text)))
+            for by, shown in _with_people(photo, card.captions).items()
+        }
+    total = photos[0]["total"] if photos else 0
+    return Collection("Archive", TITLES["cider"], list(cards.values()), total)
+
+
+def _with_people(photo: Mapping[str, Any], machines: Mapping[str, Shown]) -> dict[str, Shown]:
+    """The caption that counts comes first, and says so if it has rivals or was reviewed."""
+    captions, by = dict(machines), photo["source"]
+    if photo["original"] not in (None, photo["caption"]):
+        captions["original"] = Shown(photo["original"], None, None, None)
+    if by in ("machine", "review") and photo["caption"] in (None, photo["machine_caption"]):
+        by = photo["captioner"]
+    elif photo["caption"] is not None:
+        captions[by] = Shown(photo["caption"], None, None, None)
+    if by not in captions:
+        return captions
+    standing = photo["status"] if photo["source"] == "review" else "in use" * (len(captions) > 1)
+    return {by: replace(captions.pop(by), standing=standing or None), **captions}
 
 
 def runs_collection(database: Connection, runs: Sequence[str]) -> Collection:
     rows = fetch(database, "SELECT run_id, captioner FROM runs WHERE run_id IN ?", list(runs))
     captioners = {row["run_id"]: row["captioner"] for row in rows}
     names = _told_apart({run: captioners[run] for run in runs})
-    return _collect(database, "Chosen runs", "run_captions", names, None, "cider")
+    return _collect(database, "Chosen runs", names, None, "cider")
 
 
 def board_collection(database: Connection, board: Board) -> Collection:
     """People's captions are on each card already, as its references."""
-    names = _told_apart(
-        {r.run_id: r.name for r in board.standings if r.captioner != "human" or r.imported}
-    )
+    names = _told_apart({r.run_id: r.name for r in board.standings if not r.is_people})
     metric = "cider" if board.lead in LOWER_IS_BETTER else board.lead
-    return _collect(database, board.title, "run_captions", names, board.dataset, metric)
+    return _collect(database, board.title, names, board.dataset, metric)
 
 
 def _told_apart(names: Mapping[str, str]) -> dict[str, str]:
@@ -98,7 +154,6 @@ def _told_apart(names: Mapping[str, str]) -> dict[str, str]:
 def _collect(
     database: Connection,
     title: str,
-    view: str,
     names: Mapping[str, str],
     dataset: str | None,
     metric: str,
@@ -118,9 +173,8 @@ def _collect(
             SELECT run_id, path, confidence, recipe, score, reference_captions,
                 coalesce(s.sha256, m.sha256) AS sha256, coalesce(m.caption, s.caption) AS caption,
                 coalesce(max(image) OVER (PARTITION BY coalesce(path, image)), path) AS name
-            FROM (FROM {view} WHERE run_id IN $1) m FULL JOIN scored s USING (run_id, path)
-            WHERE CASE WHEN $2 IS NOT NULL THEN s.caption IS NOT NULL
-                ELSE m.caption IS NOT NULL OR NOT $4 END
+            FROM (FROM run_captions WHERE run_id IN $1) m FULL JOIN scored s USING (run_id, path)
+            WHERE $2 IS NULL OR s.caption IS NOT NULL
         )
         SELECT *, (SELECT count(DISTINCT name) FROM joined) AS total FROM joined
         QUALIFY dense_rank() OVER (ORDER BY name) <= {MOST_PHOTOS}
@@ -128,7 +182,6 @@ def _collect(
             list(names),
             dataset,
             metric,
-            view == "captions",
         )
         if names
         else []

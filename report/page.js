@@ -1,21 +1,24 @@
-"use strict";
-// Whatever comes from the data enters the page as a text node, and never as markup.
+// The gallery. Whatever comes from the data enters the page as a text node, and never as markup.
 
 const PAGE = 40;
-const { collections, thumbnails } = JSON.parse(document.getElementById("data").textContent);
-const [search, collection, captioner, order, count, cards, more] = [
-  "search", "collection", "captioner", "order", "count", "cards", "more",
+const { collections, thumbnails, hints } = JSON.parse(document.getElementById("data").textContent);
+const [gallery, anchor, search, collection, captioner, order, count, cards, more] = [
+  "gallery", "top", "search", "collection", "captioner", "order", "count", "cards", "more",
 ].map((id) => document.getElementById(id));
-const ORDERS = [
-  ["name", 1, "File name"],
-  ["score", 1, "Lowest score first"],
-  ["score", -1, "Highest score first"],
-  ["confidence", 1, "Least confident first"],
-  ["confidence", -1, "Most confident first"],
-  ["disagreement", -1, "Most disagreement first"],
-  ["disagreement", 1, "Least disagreement first"],
-];
+const CONTROLS = [search, collection, captioner, order];
+const ORDERS = {
+  name: "File name",
+  score: "Lowest score first",
+  "-score": "Highest score first",
+  confidence: "Least confident first",
+  "-confidence": "Most confident first",
+  fit: "Worst fit first",
+  "-fit": "Best fit first",
+  "-disagreement": "Most disagreement first",
+  disagreement: "Least disagreement first",
+};
 let matches = [];
+let terms = [];
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -25,8 +28,7 @@ function element(tag, className, ...children) {
 }
 
 const current = () => collections[collection.value];
-const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-const list = (items) => element("ul", "", ...items.map((item) => element("li", "", item)));
+const list = (items) => element("ul", "", ...items.map((pieces) => element("li", "", ...pieces)));
 const folded = (title, ...inside) => element("details", "", element("summary", "", title), ...inside);
 
 function shownCaptions(photo) {
@@ -39,51 +41,80 @@ function measure(photo, key) {
   return values.length ? values.reduce((a, b) => a + b) / values.length : undefined;
 }
 
-function holds(photo, terms) {
-  photo.words ??= fold([photo.name, ...(photo.references ?? [])].join("\n"));
-  const captions = shownCaptions(photo).map((c) => (c.words ??= fold(c.text)));
-  return terms.every((term) => photo.words.includes(term) || captions.some((c) => c.includes(term)));
+function holds(photo) {
+  photo.words ??= searchable([photo.name, photo.text ?? "", ...(photo.references ?? []), ...(photo.keywords ?? [])]);
+  const texts = [photo.words, ...shownCaptions(photo).map((c) => (c.words ??= searchable([c.text])))];
+  return terms.every((term) => texts.some((text) => text.search(term) >= 0));
 }
 
-function drawCaption({ by, text, score, confidence, evidence }) {
+function drawEntry(entry) {
+  if (!Array.isArray(entry)) return [entry];
+  const [text, score, chosen] = entry;
+  const figure = element("span", "figure", score?.toFixed(3) ?? "");
+  return [figure, element("bdi", "", text), ...(chosen ? [" ", element("span", "tag", "chosen")] : [])];
+}
+
+function drawEvidence({ Why: why, scored_by: meaning, ...kinds }) {
+  const own = meaning ? { Candidates: `Each with ${meaning}.` } : {};
+  const lists = Object.entries(kinds).flatMap(([kind, entries]) => [
+    element("p", "", element("b", "", kind), " ", element("span", "faint", own[kind] ?? hints[kind] ?? "")),
+    list(entries.map(drawEntry)),
+  ]);
+  return folded("Why this caption", ...(why ?? []).map((sentence) => element("p", "why", sentence)), ...lists);
+}
+
+function drawCaption({ by, text, standing, score, confidence, fit, evidence }) {
   const facts = [by];
   if (score !== undefined) facts.push(`${current().metric} ${score.toFixed(1)}`);
   if (confidence !== undefined) facts.push(`confidence ${confidence.toFixed(2)}`);
-  const drawn = element("div", "caption", element("div", "by", facts.join(" · ")), element("bdi", "text", text));
-  if (evidence) {
-    const kinds = Object.entries(evidence).flatMap(([kind, items]) => [element("b", "", kind), list(items)]);
-    drawn.append(folded("Evidence", ...kinds));
-  }
+  if (fit !== undefined) facts.push(`fit ${fit.toFixed(3)}`);
+  const head = element("div", "by", facts.join(" · "));
+  if (standing) head.append(" ", element("span", "tag", standing));
+  const drawn = element("div", "caption", head, element("bdi", "text", ...marked(text, terms)));
+  drawn.classList.toggle("rejected", standing === "rejected");
+  if (evidence) drawn.append(drawEvidence(evidence));
   return drawn;
 }
 
-function drawCard(photo) {
+function drawPicture(photo) {
   const source = thumbnails[photo.thumbnail];
-  const picture = source
-    ? Object.assign(new Image(), { src: source, alt: photo.captions[0].text })
-    : element("div", "blank", source === "" ? "The file is gone or has changed" : "No thumbnail");
-  const name = element("bdi", "name", photo.name.split("/").slice(-2).join("/"));
-  name.title = photo.name;
-  const left = element("div", "", picture, name);
+  if (source) return Object.assign(new Image(), { src: source, alt: photo.captions[0]?.text ?? photo.name });
+  let reason = `this report holds ${thumbnails.length.toLocaleString("en")}. Write it with a larger --photos`;
+  if (source === "") reason = "the file is gone or has changed";
+  if (photo.unlocated) reason = "the captions were scored without their photos. Score them with --images";
+  return element("div", "blank", `No thumbnail: ${reason}.`);
+}
+
+function drawCard(photo) {
+  const name = element("bdi", "name", ...marked(photo.name, terms));
+  name.title = current().folder + photo.name;
+  const left = element("div", "", drawPicture(photo), name);
   if (photo.disagreement !== undefined) {
     left.append(element("div", "by", `disagreement ${photo.disagreement.toFixed(2)}`));
   }
   const right = element("div", "", ...shownCaptions(photo).map(drawCaption));
-  if (photo.references) right.append(folded(`References (${photo.references.length})`, list(photo.references)));
-  return element("article", "", left, right);
+  if (!photo.captions.length) right.append(element("p", "facts faint", "No caption."));
+  for (const [title, text] of [["Keywords", photo.keywords?.join(", ")], ["Text in the picture", photo.text]]) {
+    if (text) right.append(element("p", "facts", element("span", "by", `${title}: `), ...marked(text, terms)));
+  }
+  if (photo.references) {
+    const references = folded(`References (${photo.references.length})`, list(photo.references.map((r) => marked(r, terms))));
+    references.open = Boolean(references.querySelector("mark"));
+    right.append(references);
+  }
+  return Object.assign(element("article", "", left, right), { tabIndex: -1 });
 }
 
-function showMore() {
-  const shown = cards.childElementCount;
-  cards.append(...matches.slice(shown, shown + PAGE).map(drawCard));
+function drawUpTo(wanted) {
+  for (const photo of matches.slice(cards.childElementCount, wanted)) cards.append(drawCard(photo));
   more.hidden = cards.childElementCount === matches.length;
 }
 
-function update() {
+function update(wanted = PAGE) {
   const { photos, total } = current();
-  const terms = fold(search.value).split(/\s+/).filter(Boolean);
-  const [key, sign] = ORDERS[order.value];
-  matches = photos.filter((photo) => shownCaptions(photo).length && (!terms.length || holds(photo, terms)));
+  const [key, sign] = order.value.startsWith("-") ? [order.value.slice(1), -1] : [order.value, 1];
+  terms = parseQuery(search.value);
+  matches = photos.filter((photo) => (!captioner.selectedIndex || shownCaptions(photo).length) && (!terms.length || holds(photo)));
   if (key !== "name") {
     // Photos that lack the measure come last, either way.
     matches = matches
@@ -93,23 +124,58 @@ function update() {
   }
   const [found, held, all] = [matches.length, photos.length, total].map((n) => n.toLocaleString("en"));
   count.textContent = `${found} of ${held} photos` + (held === all ? "" : ` (the first by name, of ${all})`);
+  if (!matches.length) count.append(". Only whole words match: end one with * to match its start.");
   cards.replaceChildren();
-  showMore();
+  drawUpTo(wanted);
 }
 
-function openCollection() {
+function fillControls() {
   const { photos } = current();
   const names = new Set(photos.flatMap((photo) => photo.captions.map((c) => c.by)));
-  captioner.replaceChildren(new Option("All"), ...[...names].map((name) => new Option(name, name)));
-  const usable = (key) => key === "name" || photos.some((photo) => measure(photo, key) !== undefined);
-  order.replaceChildren(...ORDERS.flatMap(([key, , title], at) => (usable(key) ? [new Option(title, at)] : [])));
+  captioner.replaceChildren(new Option("All", ""), ...[...names].map((name) => new Option(name, name)));
   captioner.parentElement.hidden = names.size < 2;
-  update();
+  const usable = (key) => key === "name" || photos.some((photo) => measure(photo, key.replace("-", "")) !== undefined);
+  order.replaceChildren(...Object.keys(ORDERS).filter(usable).map((key) => new Option(ORDERS[key], key)));
+}
+
+// The address holds the view, so that Back, a reload and a bookmark all bring it back.
+function remember() {
+  const changed = CONTROLS.filter((control) => control.value && control.selectedIndex !== 0);
+  const view = new URLSearchParams(changed.map((control) => [control.id, control.value]));
+  if (cards.childElementCount > PAGE) view.set("shown", cards.childElementCount);
+  history.replaceState(null, "", `#${view}`);
+}
+
+function restore() {
+  const view = new URLSearchParams(location.hash.slice(1));
+  search.value = view.get("search") ?? "";
+  for (const select of [collection, captioner, order]) {
+    select.selectedIndex = Math.max(0, [...select.options].findIndex((o) => o.value === view.get(select.id)));
+    if (select === collection) fillControls();
+  }
+  update(Math.max(PAGE, Number(view.get("shown")) || 0));
 }
 
 collection.append(...collections.map(({ title }, at) => new Option(title, at)));
 collection.parentElement.hidden = collections.length < 2;
-collection.addEventListener("change", openCollection);
-for (const control of [search, captioner, order]) control.addEventListener("input", update);
-more.addEventListener("click", showMore);
-openCollection();
+for (const control of CONTROLS) {
+  control.addEventListener("input", () => {
+    if (control === collection) fillControls();
+    update();
+    if (anchor.getBoundingClientRect().top < 0) anchor.scrollIntoView();
+    remember();
+  });
+}
+more.addEventListener("click", () => {
+  const shown = cards.childElementCount;
+  drawUpTo(shown + PAGE);
+  cards.children[shown].focus();
+  remember();
+});
+document.getElementById("skip")?.addEventListener("click", (event) => {
+  event.preventDefault();
+  gallery.scrollIntoView();
+  gallery.focus();
+});
+addEventListener("hashchange", restore);
+restore();

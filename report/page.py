@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..metrics.names import TITLES
-from . import plots
+from . import plots, terms
 from .boards import Board
 from .gallery import Card, Collection
 from .summaries import score_notes
@@ -32,25 +33,20 @@ def render_page(
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = (_FOLDER / "page.js").read_text(encoding="utf-8")
+    parts = ["tables.js", *(["search.js", "page.js"] if collections else [])]
+    script = "\n".join((_FOLDER / name).read_text(encoding="utf-8") for name in parts)
     places = {sha256: at for at, sha256 in enumerate(thumbnails)}
     return environment.get_template("page.html").render(
         boards=[(board, _notes(board)) for board in boards],
         titles=TITLES,
         frame=plots,
+        terms=terms,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         gallery={
             "thumbnails": list(thumbnails.values()),
-            "collections": [
-                {
-                    "title": collection.title,
-                    "metric": collection.metric,
-                    "total": collection.total,
-                    "photos": [_card(card, places, evidence) for card in collection.cards],
-                }
-                for collection in collections
-            ],
+            "hints": terms.EVIDENCE,
+            "collections": [_collection(one, places, evidence) for one in collections],
         },
     )
 
@@ -60,19 +56,39 @@ def _notes(board: Board) -> list[str]:
     return [*score_notes(scores), *board.notes]
 
 
-def _card(card: Card, places: Mapping[str, int], evidence: Evidence) -> dict[str, Any]:
+def _collection(
+    collection: Collection, places: Mapping[str, int], evidence: Evidence
+) -> dict[str, Any]:
+    """Names start at the deepest folder that holds them all, so no two look alike."""
+    shared = os.path.commonprefix([card.name for card in collection.cards])  # noqa: RUF071
+    start = shared.rfind("/", 0, max(0, shared.rfind("/"))) + 1
+    return {
+        "title": collection.title,
+        "metric": collection.metric,
+        "total": collection.total,
+        "folder": shared[:start],
+        "photos": [_card(card, start, places, evidence) for card in collection.cards],
+    }
+
+
+def _card(card: Card, start: int, places: Mapping[str, int], evidence: Evidence) -> dict[str, Any]:
     captions = [
         _filled(
             by=captioner,
             text=shown.text,
+            standing=shown.standing,
             score=shown.score,
+            fit=shown.fit,
             confidence=shown.confidence,
             evidence=evidence.get((shown.recipe or "", card.sha256 or "")) or None,
         )
         for captioner, shown in card.captions.items()
     ]
     return _filled(
-        name=card.name,
+        name=card.name[start:],
+        unlocated=card.sha256 is None or None,
+        keywords=card.keywords or None,
+        text=card.text,
         thumbnail=places.get(card.sha256 or ""),
         references=card.references or None,
         disagreement=card.disagreement,

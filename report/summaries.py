@@ -16,7 +16,7 @@ def scoring_table(scoring: Scoring) -> Table:
         f"Run {scoring.run_id} on {scoring.dataset}, {scoring.images:,} photos",
         ("Metric", "Score [95% interval]"),
         [(TITLES[score.metric], score_cell(score)) for score in scores],
-        [*score_notes(scores), *absence_notes(scoring)],
+        [*score_notes(scores), *absence_notes(scoring), *scoring.notes],
     )
 
 
@@ -31,6 +31,7 @@ def scoring_json(scoring: Scoring) -> dict[str, Any]:
         "images": scoring.images,
         "uncaptioned": len(scoring.uncaptioned),
         "unreferenced": len(scoring.unreferenced),
+        "notes": list(scoring.notes),
     }
 
 
@@ -63,7 +64,13 @@ def absence_notes(scoring: Scoring) -> list[str]:
     ]
 
 
-def comparison_tables(comparison: Comparison) -> list[Table]:
+def comparison_tables(comparison: Comparison, names: Sequence[str] = ()) -> list[Table]:
+    """`names` are what the user called the two runs."""
+    runs = (comparison.first, comparison.second)
+    first, second = (
+        run if run.startswith(name) else f"{name} ({run})"
+        for run, name in zip(runs, names or runs, strict=True)
+    )
     rows = [
         (
             TITLES[m.metric],
@@ -76,7 +83,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     ]
     alone = (("A", comparison.only_first), ("B", comparison.only_second))
     overall = Table(
-        f"A is {comparison.first}, B is {comparison.second}, on {comparison.photos:,} photos",
+        f"A is {first}, B is {second}, on {comparison.photos:,} photos",
         ("Metric", "A", "B", "B - A [95% interval]", "p"),
         rows,
         [f"Left out, as only {run} has them: {count:,} photos." for run, count in alone if count],

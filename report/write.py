@@ -41,6 +41,7 @@ def write_report(
         )
     if not (boards or collections):
         raise UsageError(f"{home.root} has no captions to report. Run `cutline caption` first.")
+    boards = [board.with_gaps(home) for board in boards]
     write_text(
         target, render_page(boards, collections, thumbnails(list(chosen.values())), evidence)
     )

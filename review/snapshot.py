@@ -76,7 +76,7 @@ class Snapshot:
 
     def rows(self, sql: str, values: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
         """Query `items`, which has each row of `photos` and what the pages need beside it."""
-        table: pa.Table = self._db.execute(sql, values).to_arrow_table()
+        table: pa.Table = self._db.sql(sql, params=values).to_arrow_table()
         return list(table.to_pylist())
 
     def catch_up(self) -> None:

@@ -5,8 +5,9 @@ program holds it, or where it cannot be written, the same views are laid over th
 Either way `raw.NAME` has every row and the name of its shard, and `stored.NAME` each key once.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 
 import duckdb
@@ -15,8 +16,9 @@ from duckdb import DuckDBPyConnection as Connection
 
 from ..errors import CutlineError
 from ..hashing import digest, file_sha256
+from ..progress import notice
 from .shards import DAMAGED, ShardStore
-from .tables import Table, built_in_tables, declared_tables, declared_views
+from .tables import STAGE_KEY, Table, built_in_tables, declare, declared_tables, declared_views
 from .workspace import Workspace
 
 _LOAD_BYTES = 256 << 20
@@ -72,6 +74,15 @@ def copy_fault(workspace: Workspace) -> str | None:
     return None
 
 
+def deleted_shards(workspace: Workspace) -> list[Path]:
+    """List the shards that have gone, and whose rows only `results.duckdb` still has."""
+    with suppress(duckdb.IOException), _open(workspace.database, read_only=True) as connection:
+        lost = _lost(connection, workspace, _shards(workspace, ShardStore.listed))
+        paths = (workspace.tables / name for name in sorted(lost))
+        return [path for path in paths if not path.with_suffix(DAMAGED).exists()]
+    return []
+
+
 def refresh(workspace: Workspace, rebuild: bool = False) -> bool:
     """Load new shards into `results.duckdb`. Return False, and raise nothing, if it is blocked."""
     if not workspace.marker.exists():
@@ -117,13 +128,15 @@ def _layout(workspace: Workspace) -> str:
     return digest([tables, declared_views()])
 
 
-def _shards(workspace: Workspace) -> _Shards:
-    return {
-        f"{table.name}/{path.relative_to(workspace.tables / table.name)}": (table, store, path)
-        for table in declared_tables(workspace)
-        for store in table.stores(workspace)
-        for path in store.paths()
-    }
+def _shards(
+    workspace: Workspace, paths: Callable[[ShardStore], list[Path]] = ShardStore.paths
+) -> _Shards:
+    shards = {}
+    for table in declared_tables(workspace):
+        for store in table.stores(workspace):
+            folder = store.folder.relative_to(workspace.tables).as_posix()
+            shards |= {f"{folder}/{path.name}": (table, store, path) for path in paths(store)}
+    return shards
 
 
 def _is_laid_out(connection: Connection, workspace: Workspace) -> bool:
@@ -155,7 +168,7 @@ def _load(workspace: Workspace, rebuild: bool) -> None:
     with _open(workspace.database) as connection:
         loaded = _loaded(connection)
         shards = _shards(workspace)
-        if loaded and _restore(connection, workspace, loaded - shards.keys()):
+        if _restore(connection, workspace, shards):
             shards = _shards(workspace)
         rebuild = rebuild or not _is_laid_out(connection, workspace)
         connection.begin()
@@ -174,16 +187,49 @@ def _load(workspace: Workspace, rebuild: bool) -> None:
         connection.commit()
 
 
-def _restore(connection: Connection, workspace: Workspace, gone: set[str]) -> bool:
-    """Write damaged shards again from the rows that the copy still has."""
+def _lost(connection: Connection, workspace: Workspace, shards: _Shards) -> dict[str, Table]:
+    """Name the shards of the copy that have gone, and whose rows no merge has kept."""
+    loaded, lost = _loaded(connection), {}
     tables = {table.name: table for table in declared_tables(workspace)}
-    damaged = [name for name in gone if (workspace.tables / name).with_suffix(DAMAGED).exists()]
-    for name in damaged:
-        table, path = tables[name.partition("/")[0]], workspace.tables / name
+    gone = sorted(loaded - shards.keys())
+    for name, names in groupby(gone, lambda shard: shard.partition("/")[0]):
+        rows = connection.sql(f"SELECT * EXCLUDE shard FROM raw.{name} LIMIT 0")
+        # A plug-in's folder may have gone whole, and the declaration of its columns with it.
+        table = tables.get(name) or Table(name, rows.to_arrow_table().schema, STAGE_KEY)
+        new = (
+            s.read_shard(p, t.key)
+            for n, (t, s, p) in shards.items()
+            if t.name == name and n not in loaded
+        )
+        empty = table.schema.empty_table().select(table.key)
+        connection.register("new", pa.concat_tables([empty, *filter(None, new)]))
+        same = " AND ".join(f"t.{key} IS NOT DISTINCT FROM o.{key}" for key in table.key)
+        found = connection.execute(
+            f"""SELECT DISTINCT shard FROM (FROM raw.{name} WHERE shard IN (FROM unnest($1))) t
+            ANTI JOIN new o ON {same}
+            WHERE NOT EXISTS (
+                FROM raw.{name} o WHERE {same} AND o.shard NOT IN (FROM unnest($1))
+            )""",
+            [list(names)],
+        ).fetchall()
+        lost |= {shard: table for (shard,) in found}
+    return lost
+
+
+def _restore(connection: Connection, workspace: Workspace, shards: _Shards) -> bool:
+    """Write damaged and deleted shards again from the rows that the copy still has."""
+    lost = _lost(connection, workspace, shards)
+    for name, table in lost.items():
+        if table.is_staged:
+            declare(workspace, table)
+        path = workspace.tables / name
         found = connection.sql(f"FROM raw.{table.name} WHERE shard = ?", params=[name])
         ShardStore(path.parent, table.schema, table.key).write(found.to_arrow_table(), path)
-        path.with_suffix(DAMAGED).unlink()
-    return bool(damaged)
+        if (damaged := path.with_suffix(DAMAGED)).exists():
+            damaged.unlink()
+        else:
+            notice(f"{path} was deleted, and is restored from {workspace.database.name}.")
+    return bool(lost)
 
 
 def _unload(connection: Connection, table: Table, names: list[str]) -> None:

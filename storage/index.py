@@ -1,6 +1,9 @@
 """Indexes over a memory's vectors: exact when small, approximate when large, or on a GPU."""
 
 import math
+import os
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +40,7 @@ class VectorIndex:
     def build(cls, rows: Rows, exact: bool | None = None) -> "VectorIndex":
         count, width = rows.shape
         if count <= EXACT_UP_TO if exact is None else exact:
-            index, centre = _faiss().IndexFlatIP(width), np.zeros(width, np.float32)
+            index, centre = load_faiss().IndexFlatIP(width), np.zeros(width, np.float32)
         else:
             index, centre = _trained(rows)
         for at in range(0, count, _CHUNK):
@@ -46,10 +49,10 @@ class VectorIndex:
 
     @classmethod
     def open(cls, path: Path, rows: Rows) -> "VectorIndex":
-        return cls(_faiss().read_index(str(path)), rows)
+        return cls(load_faiss().read_index(str(path)), rows)
 
     def save(self, path: Path) -> None:
-        faiss = _faiss()
+        faiss = load_faiss()
         # Through Python's own file, so that a full disk is an OSError and any path works.
         with path.open("wb") as stream:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(stream.write))
@@ -57,14 +60,14 @@ class VectorIndex:
     def search(self, queries: Vectors, count: int) -> NDArray[np.int64]:
         """Return row numbers [queries, count], best first, or all rows if there are fewer."""
         count = min(count, self._index.ntotal)
-        if not (lists := _faiss().try_extract_index_ivf(self._index)):
+        if not (lists := load_faiss().try_extract_index_ivf(self._index)):
             return np.asarray(self._index.search(queries, count)[1])
         least = min(_SHORTLIST_ROWS, _SHORTLIST_BYTES // self._rows.shape[1])
         wide = min(max(least, 2 * count), self._index.ntotal)
         found = self._index.search(queries, wide)[1]
         # FAISS pads with -1 when the probed lists hold too few rows.
         if (short := (found < 0).any(axis=1)).any():
-            everywhere = _faiss().SearchParametersIVF(nprobe=lists.nlist)
+            everywhere = load_faiss().SearchParametersIVF(nprobe=lists.nlist)
             found[short] = self._index.search(queries[short], wide, params=everywhere)[1]
         return np.stack([self._best(*one, count) for one in zip(queries, found, strict=True)])
 
@@ -92,7 +95,7 @@ class DeviceIndex:
 
 def _trained(rows: Rows) -> tuple[Any, Vectors]:
     """Return an empty index of 4-bit product codes in inverted lists, and the rows' centre."""
-    faiss = _faiss()
+    faiss = load_faiss()
     count, width = rows.shape
     lists = max(1, min(round(4 * math.sqrt(count)), count // _TRAINING_ROWS_PER_LIST, 4096))
     wanted = max(_LEAST_TRAINING_ROWS, lists * _TRAINING_ROWS_PER_LIST)
@@ -117,14 +120,23 @@ def _projection(sample: Vectors, kept: int) -> Any:
     """
     axes = np.linalg.eigh(sample.T @ sample)[1][:, -kept:]
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(kept, kept)))[0]
-    transform = _faiss().LinearTransform(len(axes), kept, False)
-    _faiss().copy_array_to_vector((axes @ turn).T.astype(np.float32).ravel(), transform.A)
+    transform = load_faiss().LinearTransform(len(axes), kept, False)
+    load_faiss().copy_array_to_vector((axes @ turn).T.astype(np.float32).ravel(), transform.A)
     transform.is_trained = True
     return transform
 
 
-def _faiss() -> Any:
-    """Imported late, as it is slow to load; and untyped, as its stubs lack parts that we use."""
-    import faiss
+def load_faiss() -> Any:
+    """Imported late, as it is slow to load; and untyped, as its stubs lack parts that we use.
 
+    On macOS it and torch each bring an OpenMP runtime. The second to start aborts unless it is
+    allowed, and then crashes in its threads. So FAISS comes second, and starts none. That limit
+    holds only for the calling thread.
+    """
+    if is_mac := sys.platform == "darwin":
+        os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+        import_module("torch")
+    faiss = import_module("faiss")
+    if is_mac:
+        faiss.omp_set_num_threads(1)
     return faiss

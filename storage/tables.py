@@ -25,7 +25,7 @@ Columns = Iterable[tuple[str, pa.DataType]]
 
 _SCHEMA = Path(__file__).parent / "schema"
 _DECLARATION = "columns.arrow"
-_STAGE_KEY = ("recipe", "sha256")
+STAGE_KEY = ("recipe", "sha256")
 _LOG_KEY = ("entry",)
 
 
@@ -45,7 +45,7 @@ class Table:
 
     @property
     def is_staged(self) -> bool:
-        return self.key == _STAGE_KEY
+        return self.key == STAGE_KEY
 
     def store(self, workspace: Workspace, part: str = "") -> ShardStore:
         """Return the table's shards, or those of one part that is often read alone."""
@@ -70,8 +70,8 @@ class Table:
 
 def stage_table(name: str, columns: Columns, derived: str = "") -> Table:
     """One row for each recipe and image. `latest.NAME` has those that now count, by path."""
-    common = [(column, pa.string()) for column in (*_STAGE_KEY, "run_id")]
-    return Table(name, pa.schema([*common, *columns]), _STAGE_KEY, derived=derived)
+    common = [(column, pa.string()) for column in (*STAGE_KEY, "run_id")]
+    return Table(name, pa.schema([*common, *columns]), STAGE_KEY, derived=derived)
 
 
 def log_table(name: str, columns: Columns) -> Table:
@@ -102,7 +102,7 @@ def declared_tables(workspace: Workspace) -> list[Table]:
 
 
 def _declared(path: Path) -> Table:
-    return Table(path.parent.name, pa.ipc.read_schema(pa.py_buffer(path.read_bytes())), _STAGE_KEY)
+    return Table(path.parent.name, pa.ipc.read_schema(pa.py_buffer(path.read_bytes())), STAGE_KEY)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Tasks that embed and index a memory."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from ..encoders.spec import EncoderSpec
 from ..formats.corpora import CorpusBatch
 from ..memory.derive import derive
 from ..memory.gather import store_shard
+from ..memory.learning import Lesson, store_lessons
 from ..storage.memories import StoredMemory
 from .runtime import task
 
@@ -20,6 +22,11 @@ def embed_sentences(
     sentence_encoder: str | None,
 ) -> int:
     return store_shard(memory, source, batch, spec, sentence_encoder)
+
+
+@task
+def embed_lessons(memory: StoredMemory, lessons: Sequence[Lesson], spec: EncoderSpec) -> int:
+    return store_lessons(memory, lessons, spec)
 
 
 @task

@@ -1,4 +1,4 @@
-"""`meacap-plus --quality classic`: InvLM's n-best list, chosen from by consensus with the memory."""
+"""`meacap-plus --quality classic`: consensus with the memory picks from InvLM's n-best list."""
 
 import numpy as np
 from numpy.typing import NDArray

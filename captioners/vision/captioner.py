@@ -1,5 +1,6 @@
 """`good`, `best` and `api:MODEL`: a decoder that sees the picture writes, and the judge picks."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -84,6 +85,7 @@ class Seeing:
         asked = [requests(photos[at], self._style, self._count) for at in shown]
         pictures = [photos[at].picture for at in shown]
         written = self._writer.write(pictures, asked, limits(self._style)) if shown else []
+        written = [_if_finite(one) for one in written]
         failed = {
             at: one for at, one in zip(shown, written, strict=True) if isinstance(one, PhotoError)
         }
@@ -196,6 +198,13 @@ class Seeing:
             longer = f'{text} It reads "{lettering.rstrip(".")}".'
             return longer if len(longer) <= ALT_LENGTH else text
         return text
+
+
+def _if_finite(written: list[Answer] | PhotoError) -> list[Answer] | PhotoError:
+    """Else the fast caption would stand in for a decoder that overflowed, without a word."""
+    if isinstance(written, list) and any(math.isnan(one.likelihood or 0) for one in written):
+        return PhotoError("the decoder's scores are not finite")
+    return written
 
 
 def load(plan: Plan) -> Seeing:

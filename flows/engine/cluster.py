@@ -3,14 +3,14 @@
 import atexit
 import logging
 import os
+import socket
 from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeVar
-from unittest import mock
 
 from ...configs.run import RunSettings
-from ...encoders.devices import run_device
+from ...encoders.devices import on_device, run_device
 from ...errors import CutlineError, UsageError
 from ...tasks.runtime import Sealed, tracked
 from .server import is_private
@@ -21,7 +21,7 @@ LOCAL = "local"
 
 _RESTARTS = 3
 # Arguments and results are small: photos, vectors and captions go through the workspace.
-_OBJECT_STORE_BYTES = 256 << 20
+_SMALL = {"object_store_memory": 256 << 20, "include_dashboard": False}
 _joined: list[str] = []
 
 
@@ -43,7 +43,7 @@ def spread(calls: Iterable["partial[R]"], run: RunSettings) -> Iterator[R]:
     from prefect_ray import RayTaskRunner
     from prefect_ray.context import remote_options
 
-    cpus, gpus, workers = _reservation(ray, run)
+    cpus, gpus, workers = reservation(_node_sizes(ray), run)
     waiting: dict[Any, Any] = {}
 
     def finished() -> R:
@@ -62,7 +62,8 @@ def spread(calls: Iterable["partial[R]"], run: RunSettings) -> Iterator[R]:
     with RayTaskRunner() as runner, options:
         try:
             for call in calls:
-                future = runner.submit(tracked(call.func.__name__), {"work": Sealed(call)})
+                work = Sealed(partial(on_device, run_device(run), call))
+                future = runner.submit(tracked(call.func.__name__), {"work": work})
                 waiting[future.wrapped_future] = future
                 if len(waiting) > 2 * workers:
                     yield finished()
@@ -83,13 +84,14 @@ def join(address: str) -> Any:
     if ray.is_initialized() and _joined in ([], [address]):  # The caller's own, or ours.
         return ray
     leave()
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    quiet = {"logging_level": logging.CRITICAL, "log_to_driver": False}
     try:
         if address == LOCAL:
-            # Even with statistics off, the dashboard's process asks clouds' metadata services
-            # where it runs. No setting leaves it out, and nothing here needs it.
-            with mock.patch("ray._private.node.Node.start_api_server"):
-                ray.init(LOCAL, object_store_memory=_OBJECT_STORE_BYTES, **quiet)
+            # Even when it and statistics are off, the dashboard's process asks clouds' metadata
+            # services where it runs. Ray does without that process if its port is taken.
+            with socket.create_server(("127.0.0.1", 0)) as taken:
+                host, port = taken.getsockname()
+                ray.init(LOCAL, dashboard_host=host, dashboard_port=port, **_SMALL, **quiet)
         else:
             ray.init(address, **quiet)
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
@@ -109,8 +111,27 @@ def leave() -> None:
         ray.shutdown()
 
 
-def _reservation(ray: Any, run: RunSettings) -> tuple[int, float, int]:
-    """Return one worker's CPUs and GPUs, and how many such workers the cluster holds."""
+def reservation(sizes: Iterable[tuple[float, float]], run: RunSettings) -> tuple[int, float, int]:
+    """Return one worker's CPUs and GPUs, and how many fit on nodes of these cores and cards."""
+    gpus = run.worker_gpus if run_device(run) == "cuda" else 0.0
+    fit = [(cores, cards) for cores, cards in sizes if cores >= 1 and cards >= gpus]
+    if not fit:
+        lacking = "GPU" if gpus else "CPU"
+        raise UsageError(
+            f"The Ray cluster has no {lacking}. Add a node with one, or set run.device."
+        )
+    cpus = int(min(run.worker_cpus, max(cores for cores, _ in fit)))
+    fit = [(cores // cpus, cards) for cores, cards in fit if cores >= cpus]
+    if gpus:
+        # Ray fills a card before it turns to the next, so the shares must be large enough for a
+        # node's workers to fill them all. It counts in ten-thousandths.
+        to_a_card = max(1, min(workers // cards for workers, cards in fit))
+        gpus = max(gpus, 10_000 // to_a_card / 10_000)
+    counts = (min(workers, cards * int(1 / gpus)) if gpus else workers for workers, cards in fit)
+    return cpus, gpus, int(sum(counts))
+
+
+def _node_sizes(ray: Any) -> list[tuple[float, float]]:
     from prefect.settings import get_current_settings
 
     private = is_private(get_current_settings().api.url)
@@ -120,14 +141,4 @@ def _reservation(ray: Any, run: RunSettings) -> tuple[int, float, int]:
             "Workers on other machines cannot reach this command's own Prefect server. "
             "Set PREFECT_API_URL to one that they can."
         )
-    gpus = run.worker_gpus if run_device(run) == "cuda" else 0.0
-    sizes = [(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in nodes]
-    sizes = [(cores, cards) for cores, cards in sizes if cores >= 1 and cards >= gpus]
-    if not sizes:
-        lacking = "GPU" if gpus else "CPU"
-        raise UsageError(
-            f"The Ray cluster has no {lacking}. Add a node with one, or set run.device."
-        )
-    cpus = int(min(run.worker_cpus, max(cores for cores, _ in sizes)))
-    fits = (min(cores // cpus, cards / gpus if gpus else cores) for cores, cards in sizes)
-    return cpus, gpus, int(sum(fits))
+    return [(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in nodes]

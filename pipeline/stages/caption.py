@@ -1,5 +1,6 @@
 """The stage `caption`, around whichever captioner the run names."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ...captioners.base import Caption, Evidence, ImageBatch, Scored, Triplet
-from ...captioners.plan import load_captioner, plan_captioning
+from ...captioners.plan import Plan, load_captioner, plan_captioning
 from ...errors import PhotoError
 from ...storage.schema.captions import RESULTS
 from ..stage import Compute, Photo, Reads, Row, Setup, Stage
@@ -33,7 +34,13 @@ class Captioning(Stage):
         )
 
     def load(self) -> Compute:
-        captioner = load_captioner(self.plan)
+        return self._load(self.plan)
+
+    def load_in_float32(self) -> Compute | None:
+        return self._load(full) if (full := self.plan.in_float32()) else None
+
+    def _load(self, plan: Plan) -> Compute:
+        captioner = load_captioner(plan)
 
         def caption(photos: Sequence[Photo]) -> list[Row | PhotoError]:
             vectors = unit_vectors(photos) if self.encoder else np.empty((len(photos), 0), "f4")
@@ -67,6 +74,8 @@ def _as_row(caption: Caption | PhotoError, seconds: float) -> Row | PhotoError:
         return caption
     if not caption.text.strip():
         return PhotoError("the caption is empty")
+    if not math.isfinite(caption.confidence or 0):
+        return PhotoError("the caption's confidence is not finite")
     # Not `asdict`, whose deep copies take a millisecond a photo.
     evidence = {
         name: [item if isinstance(item, str) else vars(item) for item in items]

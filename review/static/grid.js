@@ -37,7 +37,9 @@ if (cards.length) {
       anchor = at;
       changed();
     };
-    box.onkeydown = (event) => event.key === "Enter" && cards[at].querySelector("a").click();
+    box.onkeydown = (event) => {
+      if (event.key === "Enter") cards[at].querySelector("a").click();
+    };
     cards[at].addEventListener("focusin", () => {
       cursor = at;
       changed();

@@ -39,32 +39,43 @@ SELECT r.run_id, s.path, s.state, s.sha256, s.reason
 FROM runs r JOIN raw.spans s USING (scope)
 WHERE r.recipe IS NOT NULL AND raw.held_at(s.seen_at, s.replaced_at, r.finished_at);
 
-CREATE OR REPLACE VIEW run_captions AS
-SELECT r.run_id, r.kind, r.dataset, f.path, f.sha256, r.captioner, r.memory, r.model, r.recipe,
-    c.caption, c.confidence, c.seconds
-FROM runs r
-JOIN run_files f USING (run_id)
-JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
+-- The result of each span, for each recipe that its scope has run. The next two views have a row for
+-- each run and photo, so all that sorts or groups is done here, and their join with `runs` only streams.
+CREATE OR REPLACE VIEW raw.captioned AS
+SELECT s.scope, s.path, s.sha256, s.seen_at, s.replaced_at, c.recipe, c.caption, c.confidence,
+    c.seconds, c.retrieved, c.triplets, c.concepts, c.alternatives
+FROM raw.spans s
+JOIN (SELECT DISTINCT scope, recipe FROM raw.runs) r USING (scope)
+JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, s.sha256)
 QUALIFY row_number() OVER (
-    PARTITION BY r.run_id, r.kind, r.dataset, f.path, f.sha256, r.captioner ORDER BY c.shard
+    PARTITION BY s.scope, c.recipe, s.path, s.sha256, s.seen_at, s.replaced_at ORDER BY c.shard
 ) = 1;
+
+CREATE OR REPLACE VIEW run_captions AS
+SELECT r.run_id, r.kind, r.dataset, c.path, c.sha256, r.captioner, r.memory, r.model, r.recipe,
+    c.caption, c.confidence, c.seconds
+FROM raw.captioned c JOIN runs r USING (scope, recipe)
+WHERE raw.held_at(c.seen_at, c.replaced_at, r.finished_at);
 
 -- Of an image's copies, the first path in each run stands for it.
 CREATE OR REPLACE VIEW evidence AS
 WITH firsts AS (
     SELECT scope, sha256, seen_at, replaced_at, min(path) AS path FROM raw.spans GROUP BY ALL
+),
+preceded AS (
+    SELECT f.scope, f.path, f.sha256, f.seen_at, list((g.seen_at, g.replaced_at)) AS rivals
+    FROM raw.spans f JOIN firsts g ON g.scope = f.scope AND g.sha256 = f.sha256 AND g.path < f.path
+    WHERE g.seen_at < coalesce(f.replaced_at, 'infinity')
+        AND f.seen_at < coalesce(g.replaced_at, 'infinity')
+    GROUP BY ALL
 )
-SELECT r.run_id, f.path, f.sha256, r.captioner, c.caption, c.confidence,
+SELECT r.run_id, c.path, c.sha256, r.captioner, c.caption, c.confidence,
     c.retrieved, c.triplets, c.concepts, c.alternatives
-FROM raw.spans f
-JOIN firsts g ON g.scope = f.scope AND g.sha256 = f.sha256
-JOIN runs r ON r.scope = f.scope
-JOIN raw.results c ON c.recipe = r.recipe AND raw.is_image(c.sha_prefix, c.sha256, f.sha256)
-WHERE raw.held_at(f.seen_at, f.replaced_at, r.finished_at)
-    AND raw.held_at(g.seen_at, g.replaced_at, r.finished_at)
-QUALIFY g.path = f.path AND row_number() OVER (
-    PARTITION BY r.run_id, f.path, f.sha256, r.captioner ORDER BY g.path, c.shard
-) = 1;
+FROM raw.captioned c
+LEFT JOIN preceded USING (scope, path, sha256, seen_at)
+JOIN runs r USING (scope, recipe)
+WHERE raw.held_at(c.seen_at, c.replaced_at, r.finished_at) AND CASE WHEN rivals IS NULL THEN true
+    ELSE len(list_filter(rivals, lambda g: raw.held_at(g[1], g[2], r.finished_at))) = 0 END;
 
 -- Only the last run of each recipe on each scope is joined, however many nights have passed.
 CREATE OR REPLACE VIEW captions AS

@@ -59,6 +59,7 @@ SCORINGS = Table(
             ("uncaptioned", pa.list_(_TEXT)),
             ("unreferenced", pa.list_(_TEXT)),
             ("photos_per_second", _NUMBER),
+            ("notes", pa.list_(_TEXT)),
         ]
     ),
     ("run_id", "dataset", "scored_at"),

@@ -8,11 +8,11 @@ from hub_miniatures import tiny_blip, tiny_chat, tiny_git, tiny_vit_gpt2
 from miniatures import photo, tiny_sbert
 
 from cutline.captioners.base import ImageBatch
-from cutline.captioners.hub import tidy_answer
 from cutline.captioners.plan import load_captioner, plan_captioning
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.errors import CutlineError, UsageError
+from cutline.language.answers import tidy_answer
 
 PICTURES = [photo(0), photo(1, (30, 70)), photo(2)]
 WRITERS = {"chat": tiny_chat, "blip": tiny_blip, "git": tiny_git, "vit-gpt2": tiny_vit_gpt2}
@@ -71,7 +71,7 @@ def test_git_continues_an_open_prompt_as_its_own_manual_does(folders, plan):
 @pytest.mark.parametrize(("setting", "tiles"), [("hub.tiles=false", 1), ("hub.tiles=true", 5)])
 def test_a_picture_is_one_tile_unless_more_are_asked_for(folders, plan, setting, tiles):
     captioner = load_captioner(plan(folders["chat"], setting))
-    assert captioner._inputs(PICTURES[:1]).pixel_values.shape[1] == tiles
+    assert captioner._inputs(PICTURES[:1], [captioner._prompt]).pixel_values.shape[1] == tiles
 
 
 def test_beam_search_gives_captions_without_a_confidence(folders, plan):

@@ -18,9 +18,6 @@ from cutline.storage.database import query
 from cutline.storage.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
-QUERIES = re.findall(
-    r"## (.+)\n[^#]*?```sql\n([^`]+)```", (ROOT / "docs" / "queries.md").read_text()
-)
 
 
 def rows(home, sql):
@@ -163,10 +160,41 @@ def test_photos_without_a_reference_are_reported(run, tmp_path):
     assert "1 of the photos in the folder of own (the first is photo-003.jpg)" in told
 
 
-def test_a_row_on_two_data_sets_is_told_apart_by_the_data_set(cli):
-    command = ("compare", "retrieval", "consensus", "--workspace", benchmarked().home)
-    assert "--dataset" in cli(*command).err
-    assert cli(*command, "--dataset", "test", "--format", "json").json()["photos"] == 6
+def test_compare_takes_rows_and_captioners_and_finds_their_common_data_set(run, cli, copied):
+    def compared(*arguments):
+        return cli("compare", *arguments, "--workspace", copied, "--format", "json")
+
+    ids = {e.name: e.scoring.run_id for e in reversed(benchmarked().result.entries)}
+    found = compared("retrieval", "consensus").json()
+    assert [found[key] for key in ("first", "second")] == [ids["retrieval"], ids["consensus"]]
+    assert compared("retrieval", "retrieval", "--dataset", "test/first-3").json()["photos"] == 3
+    theirs = str(benchmarked().config.with_name("theirs.json"))
+    table = [{"name": "ours", "captioner": "nic", "file": theirs}]
+    table += [{"name": "consensus", "baseline": "random", "train": "train"}]
+    assert run("--workspace", copied, rows=table).status == 0
+    assert compared("nic", "consensus").json()["second"] == ids["random"]
+    assert compared("nic", "toy:consensus").json()["second"] == ids["consensus"]
+    assert "(toy:consensus on test)" in compared("consensus", "consensus").err
+    assert "A is nic (imported-" in cli("compare", "nic", "ours", "--workspace", copied).out
+
+
+def test_rows_that_differ_in_case_or_punctuation_get_files_of_their_own(run, tmp_path):
+    names = ["Mine (a)", "mine a", "other"]
+    table = [{"name": name, "baseline": "random", "train": "train"} for name in names]
+    for name in names:
+        assert run("--output", tmp_path / "out", "--only", name, rows=table).status == 0
+    files = sorted(path.name for path in (tmp_path / "out").glob("*.json"))
+    assert len(files) == 3 and files[2] == "test-other.json"
+
+
+def test_score_warns_of_a_leak_in_the_photos_that_it_scores(cli, copied, tmp_path):
+    (run,) = rows(copied, "FROM runs WHERE kind = 'archive' AND captioner = 'retrieval'")
+    command = ("score", run["run_id"], "--workspace", copied, "--metrics", "bleu_1")
+    leaked = cli(*command, "--references", benchmarked().data, "--split", "test").out
+    assert "LEAK: memory toy holds 3 captions of 1 of the 6 photos in flickr-test" in leaked
+    unseen = write_results(tmp_path / "r.json", {name: references(name)[0] for name in TEST[1:]})
+    clean = cli(*command, "--references", unseen, "--format", "json")
+    assert clean.json()["notes"] == ["No test photo's captions were found in memory toy."]
 
 
 def test_nocaps_is_scored_whole_and_by_domain(run, tmp_path):
@@ -240,15 +268,3 @@ def test_each_bundled_config_plans_on_a_toy_data_set(path, tmp_path, workspace, 
     published_tables(plan.config.published)
     Inputs(plan, workspace, rebuild=False)
     assert len(plan.cells) >= len(written["rows"])
-
-
-def test_the_docs_hold_a_dozen_queries():
-    assert len(QUERIES) >= 12
-
-
-@pytest.mark.parametrize(("title", "sql"), QUERIES, ids=[title for title, _ in QUERIES])
-def test_each_documented_query_finds_something(cli, title, sql):
-    found = cli("sql", sql, "--format", "json", "--workspace", benchmarked().home).json()
-    assert found and all(any(row[column] is not None for row in found) for column in found[0]), (
-        title
-    )

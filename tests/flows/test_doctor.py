@@ -52,3 +52,19 @@ def test_a_damaged_database_and_a_lost_index_are_rebuilt(
     damage(next((workspace.memories / "m").glob("*.parquet")))
     assert "cutline memory build m" in doctor("--repair").out
     assert cli(*build).status == doctor().status == 0
+
+
+def test_a_deleted_shard_is_noticed_and_restored_or_made_again(doctor, echo, tmp_path, workspace):
+    echo(photos := write_photos(tmp_path / "photos", 3))
+    assert "no row" not in doctor().out
+    [shard] = (workspace.tables / "results").rglob("*.parquet")
+    shard.unlink()
+    seen = doctor()
+    assert seen.status == 1 and f"{shard} was deleted" in seen.out and not shard.exists()
+    assert doctor("--repair").status == doctor().status == 0
+    assert "0 captioned, 3 reused" in echo(photos).out
+
+    next(workspace.vectors.rglob("*.parquet")).unlink()
+    assert "3 photos have no row of the stage embed" in doctor().out
+    echo(photos)
+    assert "no row" not in doctor().out

@@ -1,10 +1,13 @@
 """`cutline score`, `compare` and `ratings`."""
 
+import tarfile
+
 import pytest
 from benchmarked import TEST, TRAIN, references, write_flickr, write_results
 from scipy.stats import kendalltau
 
 from cutline.hashing import file_sha256
+from cutline.storage.workspace import Workspace
 
 GOOD = {name: references(name)[0].replace("runs", "naps") for name in TEST}
 POOR = dict.fromkeys(TEST, "Something is on the beach.")
@@ -86,6 +89,20 @@ def test_a_mistake_is_named_and_stores_nothing(cli, data, workspace, monkeypatch
     outcome = cli("score", *arguments, "--references", data)
     assert outcome.status == 2 and cause in outcome.err
     assert not workspace.root.exists()
+
+
+def test_siglip_s_finds_photos_inside_a_tar(cli, echo, scored, miniature, data, tmp_path):
+    (tar := tmp_path / "shards" / "data-0.tar").parent.mkdir()
+    with tarfile.open(tar, "w") as packed:
+        for name in TEST:
+            packed.add(data / "images" / name, name)
+    options = ("--metrics", "siglip_s", "--set", f"encoder.siglip={miniature.encoder}")
+    assert echo(tar, "--captioner", "echo-pictures", "--without", "keywords").status == 0
+    assert not list(Workspace.open().vectors.rglob("*.parquet"))
+    own = cli("score", "echo-pictures", "--references", data, *options, "--format", "json").json()
+    assert own["images"] == 6 and own["siglip_s"] is not None
+    inside = scored("packed", GOOD, *options, "--images", tar.with_name("data-{0..0}.tar"))
+    assert inside["siglip_s"] == scored("loose", GOOD, *options)["siglip_s"] > 0
 
 
 def test_a_run_can_be_named_like_a_path(cli, scored, data):

@@ -42,5 +42,5 @@ def test_a_released_recipe_keeps_its_hash(workspace, settings, recipe, vectors):
 
 def test_the_sample_photos_keep_their_captions():
     photos = sorted(starter.PHOTOS.glob("*.jpg"))
-    described = cutline.describe(photos, overrides={"run.device": "cpu"})
+    described = cutline.describe(photos, overrides={"run.device": "cpu"}, quality="classic")
     assert {one.path.stem: one.caption.text for one in described} == CAPTIONS

@@ -1,11 +1,14 @@
 """The DuckDB copy of the shards, and the views over the shards that stand in for it."""
 
+import random
+import shutil
+
 import duckdb
 import pytest
 
 from cutline.archive.changes import Scope, changes_table
 from cutline.storage import database
-from cutline.storage.database import query, refresh
+from cutline.storage.database import deleted_shards, query, refresh
 from cutline.storage.runs import Run
 from cutline.storage.schema.captions import RESULTS
 from cutline.storage.shards import ShardStore
@@ -82,3 +85,50 @@ def test_each_run_sees_its_own_copies_of_an_image_and_not_one_with_a_similar_has
     assert seen("run_captions") == ["0/b", "0/c", "1/a", "1/b", "1/c", "2/c"]
     assert seen("evidence") == ["0/b", "1/a", "2/c"]
     assert seen("captions") == ["2/c"]
+
+
+def test_the_views_of_runs_have_each_nights_files_whatever_happened_since(workspace):
+    chance, images = random.Random(0), [f"{n:x}" * 64 for n in range(5)]
+    for recipe, image in ((r, i) for r in "rq" for i in images[: 4 if r == "r" else 3]):
+        RESULTS.append(workspace, [{"recipe": recipe, "sha256": image, "caption": recipe}], recipe)
+    held, every, firsts = {"s": {}, "t": {}}, [], []
+    for number in range(40):
+        scope, recipe = chance.choice("st"), chance.choice("rq")
+        run = Run("archive", "echo", recipe, scope, [], {}, {}, run_id=str(number)).save(workspace)
+        news = {path: chance.choice([*images, None]) for path in chance.sample("abcdefg", 3)}
+        rows = [(path, "image" if i else "deleted", "", i, None) for path, i in news.items()]
+        Scope(scope, archive=True).record(workspace, run.run_id, changes_table(rows))
+        run.ended("completed").save(workspace)
+        held[scope] |= news
+        captioned = images[: 4 if recipe == "r" else 3]
+        own = [(run.run_id, p, i, recipe) for p, i in sorted(held[scope].items()) if i in captioned]
+        every += own
+        firsts += {row[2]: row for row in reversed(own)}.values()
+
+    for view, expected in (("run_captions", every), ("evidence", firsts)):
+        rows = query(workspace, f"SELECT run_id, path, sha256, caption FROM {view}").to_pylist()
+        assert sorted(tuple(row.values()) for row in rows) == sorted(expected)
+    assert len(every) > len(firsts) > 40
+
+
+@pytest.mark.parametrize("gone", ["one shard", "all tables"])
+def test_a_deleted_shard_is_restored_from_the_copy(workspace, capfd, gone):
+    for key in "ab":
+        add(workspace, key, key)
+    before, shard = query(workspace, CAPTIONS), RESULTS.store(workspace, "r").paths()[0]
+    shard.unlink() if gone == "one shard" else shutil.rmtree(workspace.tables)
+
+    assert deleted_shards(workspace)[0] == shard
+    assert query(workspace, CAPTIONS) == before and "is restored" in capfd.readouterr().err
+    workspace.database.unlink()
+    assert query(workspace, CAPTIONS) == before
+
+
+def test_a_merge_is_no_deletion_but_the_loss_of_its_result_is(workspace):
+    for key in "aab":
+        add(workspace, key, key)
+    before, store = query(workspace, CAPTIONS), RESULTS.store(workspace, "r")
+    store.compact(at_least=2)
+    assert deleted_shards(workspace) == []
+    store.paths()[0].unlink()
+    assert len(deleted_shards(workspace)) == 3 and query(workspace, CAPTIONS) == before

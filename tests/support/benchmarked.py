@@ -61,7 +61,10 @@ class Benchmarked:
 
 @cache
 def benchmarked() -> Benchmarked:
-    """The workspace also holds an archive of the same photos, and ratings. Only read it."""
+    """The workspace also holds an archive of the same photos, and ratings. Only read it.
+
+    Its memory has leaked one test photo's captions.
+    """
     from cutline.flows.benchmark import benchmark
     from cutline.flows.caption import caption
     from cutline.flows.ratings import import_ratings
@@ -74,10 +77,11 @@ def benchmarked() -> Benchmarked:
     }
     theirs = {name: references(name)[0].replace("runs", "sleeps sleeps") for name in TEST[:-1]}
     write_results(root / "theirs.json", theirs)
+    (root / "leaked.txt").write_text("\n".join(references(TEST[0])))
     config = write_config(
         root / "toy.yaml",
         data,
-        memories={"toy": {"sources": "train"}},
+        memories={"toy": {"sources": ["train", "leaked.txt"]}},
         settings={"memory": "toy", **encoders},
         published="nic-coco",
         rows=[
@@ -92,8 +96,15 @@ def benchmarked() -> Benchmarked:
         ],
     )
     result = benchmark(config, output=root / "out", workspace=home)
+    (data / "images" / TRAIN[0]).with_suffix(".txt").write_text("The set's own caption.")
+    options = {
+        "overrides": encoders,
+        "workspace": home,
+        "stages": ["score"],
+        "without": ["keywords"],
+    }
     for captioner in ("retrieval", "consensus"):
-        caption(data / "images", captioner, "toy", overrides=encoders, workspace=home)
+        caption(data / "images", captioner, "toy", **options)
     rated = [
         f"{n},{text},{grade}" for n in TEST for text, grade in (("A spotted thing", 3), ("No", 1))
     ]

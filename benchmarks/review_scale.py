@@ -1,0 +1,130 @@
+"""Times the review app over synthetic photos, through HTTP.
+
+python benchmarks/review_scale.py --photos 100000
+
+Each photo has evidence, eight keywords and a 768-wide vector. A tenth have a description inside
+them, and a fifth have been decided. No picture is fetched, as the rows have no files.
+"""
+
+import hashlib
+import re
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import httpx
+import numpy as np
+import typer
+from measuring import hardware, seconds
+
+from cutline.archive.changes import Scope, changes_table
+from cutline.hashing import digest
+from cutline.people import log
+from cutline.review.server import serving
+from cutline.storage.runs import Run
+from cutline.storage.schema.captions import RESULTS
+from cutline.storage.schema.described import KEYWORD_LISTS
+from cutline.storage.schema.people import EMBEDDED
+from cutline.storage.schema.stages import RUN_STAGES
+from cutline.storage.upkeep import maintain
+from cutline.storage.vectors import VectorStore
+from cutline.storage.workspace import Workspace
+
+_SHARD = 10_000
+_WORDS = np.array([f"word{number}" for number in range(2000)])
+_ENCODER = {"name": "synthetic", "revision": "1"}
+
+
+def fill(home: Workspace, photos: int, decided: float = 0.2) -> None:
+    run = Run("archive", "first", "recipe", "scope", ["/archive"], {}, {"encoder": _ENCODER})
+    random, decisions = np.random.default_rng(0), []
+    sentences = [" ".join(words) for words in random.choice(_WORDS, (min(photos, 50_000), 9))]
+    scored = [{"text": text, "score": 0.1} for text in sentences]
+    terms = [{"term": str(word), "score": 0.5, "broader": []} for word in _WORDS]
+    for first in range(0, photos, _SHARD):
+        numbers = range(first, min(photos, first + _SHARD))
+        paths = [f"/archive/roll-{n // 500:04}/IMG_{n:07}.jpg" for n in numbers]
+        hashes = [hashlib.sha256(path.encode()).hexdigest() for path in paths]
+        results, keywords, inside = [], [], []
+        for path, sha256 in zip(paths, hashes, strict=True):
+            own, *near = (scored[at] for at in random.integers(len(scored), size=22))
+            row = {"recipe": run.recipe, "sha256": sha256, "run_id": run.run_id}
+            made = {"caption": own["text"], "confidence": random.random()}
+            results.append(row | made | {"retrieved": near[:16], "alternatives": near[16:]})
+            keywords.append(row | {"terms": [terms[at] for at in random.integers(2000, size=8)]})
+            written = [near[0]["text"]] if random.random() < 0.1 else []
+            inside.append(row | {"picture": sha256[:32], "descriptions": written, "keywords": []})
+            if random.random() < decided:
+                decisions.append(log.Decision(path, sha256, "approve", own["text"]))
+        for table, rows in ((RESULTS, results), (KEYWORD_LISTS, keywords), (EMBEDDED, inside)):
+            table.append(home, rows, run.recipe)
+        VectorStore(home.vectors / digest(_ENCODER)).add(
+            hashes, random.normal(size=(len(hashes), 768))
+        )
+        seen = [(path, "image", "1", key, None) for path, key in zip(paths, hashes, strict=True)]
+        Scope(run.scope, archive=True).record(home, run.run_id, changes_table(seen))
+    RUN_STAGES.append(home, [{"run_id": run.run_id, "stage": "keywords:own", "recipe": run.recipe}])
+    log.record(home, decisions, "benchmark")
+    run.ended("completed").save(home)
+    maintain(home)
+
+
+def shown(page: httpx.Response) -> dict[str, str]:
+    """By id, the version of each photo that a page offers for a decision."""
+    found = re.findall(r'data-id="(\w+)" data-version="(\w+)"', page.raise_for_status().text)
+    assert found, page.url
+    return dict(found)
+
+
+def steps(client: httpx.Client) -> dict[str, Callable[[int], object]]:
+    ids = list(shown(client.get("/grid")))
+    current = shown(client.get("/"))
+
+    def approve(_: int) -> None:
+        nonlocal current
+        client.post("/decide", json={"photos": current, "action": "approve"}).raise_for_status()
+        current = shown(client.get("/", params={"after": next(iter(current))}))
+
+    def reject_page(_: int) -> None:
+        verdict = {"photos": shown(client.get("/grid?page=9")), "action": "reject"}
+        client.post("/decide", json=verdict).raise_for_status()
+        shown(client.get("/grid?page=9"))
+
+    return {
+        "The queue's first screen": lambda n: shown(client.get("/")),
+        "A page of the grid": lambda n: shown(client.get(f"/grid?page={1 + 50 * n}")),
+        "Filter by status": lambda n: shown(client.get(f"/grid?status=approved&page={n}")),
+        "Filter by folder": lambda n: shown(client.get(f"/grid?folder=/archive/roll-{n:04}")),
+        "Filter by keyword": lambda n: shown(client.get(f"/grid?keyword=word{n}")),
+        "Filter by two words": lambda n: shown(client.get(f"/grid?words=word{n + 1}+word12")),
+        "Filter by likeness": lambda n: shown(client.get(f"/grid?like={ids[n]}")),
+        "Approve, and load the next photo": approve,
+        "Load 48, reject them, and load the next 48": reject_page,
+    }
+
+
+def main(photos: int = 100_000, repeats: int = 20, workspace: Path | None = None) -> None:
+    """A `workspace` is filled once and kept, for timing it again."""
+    print(hardware())
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Workspace(workspace or Path(scratch))
+        if not home.marker.exists():
+            fill(home.create(), photos)
+        began = time.perf_counter()
+        with serving(workspace=home.root) as url:
+            client = httpx.Client(
+                base_url=url.partition("?")[0], follow_redirects=True, trust_env=False, timeout=60
+            )
+            client.headers["Origin"] = str(client.base_url).rstrip("/")
+            print(f"The link is printed after {time.perf_counter() - began:.1f} s.")
+            print(f"Its first screen takes {seconds(lambda: shown(client.get(url))):.2f} s.")
+            print("| Step | Median, s | Slowest, s |")
+            for name, step in steps(client).items():
+                took = [seconds(lambda n=n, step=step: step(n)) for n in range(repeats)]
+                print(f"| {name} | {median(took):.2f} | {max(took):.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,40 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cutline.language.lexicon import common_words
+from cutline.language.particulars import generalise
+from cutline.language.stems import stems
+
+
+@pytest.mark.parametrize(
+    ("text", "general"),
+    [
+        ("Ore cars at the Tarnwick Mine, Quellby, 1890.", "Ore cars at the mine."),
+        ("Mrs. Ada Quellby feeding hens.", "A person feeding hens."),
+        ("A steam launch on Lake Tarnwick [no. 114].", "A steam launch on a lake."),
+        ("A brass telescope, made by J. Quellby in 1851.", "A brass telescope."),
+        ("Quellby, Tarnwick, 1904", ""),
+        ("A horse pulls a plough.", "A horse pulls a plough."),
+        ("A Christmas tree beside a TV.", "A Christmas tree beside a TV."),
+    ],
+)
+def test_the_kind_of_thing_stays_and_its_particulars_go(text, general):
+    assert generalise(text, common_words([text])) == general
+
+
+def test_a_pictures_own_names_stay():
+    text = "The Tarnwick ferry leaves Quellby."
+    assert "Tarnwick" in (kept := generalise(text, None, set(stems("TARNWICK"))))
+    assert "Quellby" not in kept
+
+
+@given(
+    st.lists(st.sampled_from(["a", "barn", "at", "the", ",", ".", "(", ")", "of", "Mill", "and"])),
+    st.sampled_from(["Quellby", "1923", "c.1900", "No. 7", "$4.50", "\u00c5lesund", "McTarn"]),
+    st.integers(0, 9),
+)
+def test_no_name_or_number_survives_wherever_it_stands(tokens, particular, at):
+    text = " ".join([*tokens[:at], particular, *tokens[at:]])
+    general = generalise(text, common_words([text])).lower()
+    assert particular.lower() not in general and not any(map(str.isdigit, general))
