@@ -32,7 +32,7 @@ def group_copies(vectors: NDArray[np.int8], sketches: NDArray[np.uint8]) -> Numb
 
     count, search = len(vectors), _searcher(vectors)
     outlines = np.concatenate([outline(sketches[part]).astype("f2") for part in _parts(count)])
-    is_sketched = sketches.any(axis=1)
+    is_sketched = np.asarray(sketches.any(axis=1))
     alike = []
     with progress("Finding neighbours", count if count > _EXACT_UP_TO else 0) as advance:
         for part in _parts(count):

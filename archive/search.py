@@ -90,8 +90,10 @@ def search(
     if not len(rows) and not (like and not under):
         raise UsageError(f"No photo in {under or 'the archive'} has a vector. Caption it first.")
     return [
-        Hit(*found, words_in(patterns, written) if is_match else "")
-        for *found, is_match, written in (row.values() for row in rows.to_pylist())
+        Hit(score, path, caption, sha256, words_in(patterns, written) if is_match else "")
+        for score, path, caption, sha256, is_match, written in (
+            row.values() for row in rows.to_pylist()
+        )
     ]
 
 

@@ -49,9 +49,8 @@ class Plan:
 
     def in_float32(self) -> "Plan | None":
         """The same plan and recipe with no model in half precision, or None if it has none."""
-        if not {self.encoder and self.encoder.precision, self.ingredients.get("precision")} & {
-            *HALF
-        }:
+        used = {self.encoder and self.encoder.precision, self.ingredients.get("precision")}
+        if used.isdisjoint(HALF):
             return None
         return replace(
             self,
@@ -147,8 +146,10 @@ def _models(
             f"{settings.captioner} needs a trained model. Make one with "
             f"`cutline train {kind} NAME ...`, then pass --model NAME."
         )
-    if len(names) > 1 and kind != "nic":
-        raise UsageError(f"{settings.captioner} takes one --model; only nic makes ensembles.")
+    if len(names) > 1 and not (registration.ensembles or kind == "nic"):
+        raise UsageError(
+            f"{settings.captioner} takes one --model; only nic and meacap-mbr make ensembles."
+        )
     if kind == "cbart" and "/" in names[0] and not Path(names[0]).expanduser().exists():
         files = locate(names[0])
         return names, (files.folder,), [files.revision]

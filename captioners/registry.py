@@ -29,6 +29,8 @@ class Registration:
     """A plug-in's own settings, which it finds in `Plan.options`."""
     vectors: bool = False
     """With `pictures`, whether it reads the vectors as well."""
+    ensembles: bool = False
+    """Whether it takes several models, as all do whose `model` is `nic`."""
 
 
 _RETRIEVING = ("retrieval", "consensus")
@@ -55,6 +57,9 @@ BUILT_IN = {
     "meacap-tot": Registration(".meacap.tot:load", _REFINING, True, "cbart", version=2),
     "meacap-invlm": Registration(".meacap.invlm:load", _INVERTING, True, "invlm"),
     "meacap-plus": Registration(".meacap.plus:load", (*_INVERTING, "plus"), True, "invlm"),
+    "meacap-mbr": Registration(
+        ".meacap.mbr:Mbr", (*_INVERTING, "mbr"), True, "invlm", ensembles=True
+    ),
     "nic": Registration(".nic.captioner:load", ("nic",), model="nic", default_model=None),
     "hf:MODEL": Registration(".hub:load", ("hub",), pictures=True),
     "api:MODEL": _SEEING,

@@ -79,3 +79,13 @@ class PlusSettings(Section):
     likelihood: float = bounded(0.6, ge=0)
     novelty: float = bounded(0.2, ge=0)
     retrieved_trust: float = bounded(0.85, ge=0)
+
+
+@dataclass(frozen=True)
+class MbrSettings(Section):
+    beams: int = bounded(24, ge=1, le=64)
+    samples: int = bounded(64, ge=1, le=1024)
+    sample_share: float = bounded(0.5, ge=0, le=1)
+    """How much of the vote the samples have. The retrieved sentences have the rest."""
+    own_vote: float = bounded(0.5, ge=0, le=1)
+    likelihood: float = bounded(0.1, ge=0)

@@ -10,6 +10,7 @@ from .meacap import (
     ConsensusSettings,
     FusionSettings,
     InvLMSettings,
+    MbrSettings,
     PlusSettings,
     RetrievalSettings,
     TrainingFreeSettings,
@@ -55,6 +56,7 @@ class Settings(Section):
     plus: PlusSettings = field(default_factory=PlusSettings)
     vision: VisionSettings = field(default_factory=VisionSettings)
     api: ApiSettings = field(default_factory=ApiSettings)
+    mbr: MbrSettings = field(default_factory=MbrSettings)
     nic: NicSettings = field(default_factory=NicSettings)
     hub: HubSettings = field(default_factory=HubSettings)
     run: RunSettings = field(default_factory=RunSettings)

@@ -59,6 +59,10 @@ class InvLMTraining(NetworkTraining):
     encoder: EncoderSettings = field(default_factory=EncoderSettings)
     layers: int = bounded(4, ge=1, le=24)
     noise: float = bounded(0.04, ge=0)
+    text_noise: float = bounded(0.0, ge=0)
+    """The length of a second noise, along the directions in which the sentences differ."""
+    retrieved: float = bounded(0.0, ge=0)
+    """The weight of the other sentences that the noisy vector retrieves, as an image's does."""
     keep_concept: float = bounded(0.6, ge=0, le=1)
     made_up_words: float = bounded(0.08, ge=0, le=1)
     """The share of examples in which a concept becomes a made-up word, to teach copying."""

@@ -27,7 +27,7 @@ def finite_vectors(
 ) -> Vectors:
     """Normalise the items' features. Those that are not finite are made again in float32."""
     rows = features.float().cpu().numpy()
-    if len(lost := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
+    if lost := np.flatnonzero(~np.isfinite(rows).all(axis=1)).tolist():
         if spec.precision not in HALF:
             raise PhotoError(f"{spec.name} gives a vector that is not finite")
         rows[lost] = load(replace(spec, precision="float32")).embed([items[at] for at in lost])

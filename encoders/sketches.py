@@ -79,7 +79,7 @@ def _residue(a: Grids, b: Grids, crop: NDArray[np.float32]) -> NDArray[np.float3
 
 def _sources(crop: NDArray[np.float32]) -> NDArray[np.float32]:
     """[pairs, 2, SIDE]: where in b each of a's rows and columns lies."""
-    return (1 + crop[..., :1]) * _PLACES + crop[..., 1:]
+    return (1 + crop[..., :1]) * _PLACES + crop[..., 1:]  # type: ignore[no-any-return]
 
 
 def _overlap(crop: NDArray[np.float32]) -> Grids:
@@ -95,7 +95,7 @@ def _kernel(sources: NDArray[np.float32], blur: float) -> NDArray[np.float32]:
 
 def _laid(grids: Grids, crop: NDArray[np.float32], blur: float) -> Grids:
     kernels = _kernel(_sources(crop), blur)
-    return kernels[:, 0] @ grids @ kernels[:, 1].transpose(0, 2, 1)  # type: ignore[no-any-return]
+    return kernels[:, 0] @ grids @ kernels[:, 1].transpose(0, 2, 1)
 
 
 def _blurred(grids: Grids, blur: float) -> Grids:

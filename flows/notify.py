@@ -52,7 +52,7 @@ def _by_block(target: str, title: str, body: str) -> None:
         raise CutlineError("blocks are kept on your own Prefect server. Set PREFECT_API_URL.")
 
     async def tell() -> None:
-        block = await Block.aload(target.removeprefix(BLOCK))
+        block: object = await Block.aload(target.removeprefix(BLOCK))
         if not isinstance(block, NotificationBlock):
             raise CutlineError("it is no notification block.")
         with block.raise_on_failure():

@@ -89,7 +89,7 @@ def image_vectors(
 def embed_listing(
     listing: Listing, encoder: EncoderSpec, workspace: Workspace, run: RunSettings
 ) -> Scope:
-    """Store the vectors that these files lack, wherever they lie. Return the scope that saw them."""
+    """Store the vectors that these files lack, wherever they lie, and return their scope."""
     scope = Scope(digest(sorted([*listing.files, *listing.unreadable])), archive=False)
     job = Job(workspace, scope, run, [_stage(workspace, encoder)], retry=True)
     with exclusive(workspace.create(), scope.key, encoder.recipe):

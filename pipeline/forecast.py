@@ -33,7 +33,8 @@ def forecast(job: Job, run: Run, found: Changes) -> None:
     lacking, _ = outstanding(stages, job.retry, found.pending["sha256"].take(found.photos()))
     if (seconds := each * (count := pc.sum(lacking).as_py() or 0)) < LONG_SECONDS:
         return
-    said = f"{count:,} photos will take about {_span(seconds)}{' of one worker' * job.run.ray}."
+    said = f"{count:,} photos will take about {_span(seconds)}"
+    said += " of one worker's time." if job.run.ray else "."
     if local and quality in ("good", "best"):
         quicker = seconds * _CORE_SECONDS["fast"] / _CORE_SECONDS[quality]
         said += f" --quality fast would take about {_span(quicker)}."

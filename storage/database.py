@@ -131,7 +131,7 @@ def _layout(workspace: Workspace) -> str:
 def _shards(
     workspace: Workspace, paths: Callable[[ShardStore], list[Path]] = ShardStore.paths
 ) -> _Shards:
-    shards = {}
+    shards: _Shards = {}
     for table in declared_tables(workspace):
         for store in table.stores(workspace):
             folder = store.folder.relative_to(workspace.tables).as_posix()
@@ -189,7 +189,7 @@ def _load(workspace: Workspace, rebuild: bool) -> None:
 
 def _lost(connection: Connection, workspace: Workspace, shards: _Shards) -> dict[str, Table]:
     """Name the shards of the copy that have gone, and whose rows no merge has kept."""
-    loaded, lost = _loaded(connection), {}
+    loaded, lost = _loaded(connection), dict[str, Table]()
     tables = {table.name: table for table in declared_tables(workspace)}
     gone = sorted(loaded - shards.keys())
     for name, names in groupby(gone, lambda shard: shard.partition("/")[0]):

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -19,6 +20,10 @@ from .loop import Indices, fit, hold_out
 from .sentences import Sentence, parse_sentences, usable
 
 _SHUFFLED_PROMPTS = 0.15
+_BANK = 32_768
+_SAME = 0.985
+_TEMPERATURE = 0.25
+"""In standard deviations of the cosines, which noise shrinks. An image's projection is as sharp."""
 
 
 class InvLMObjective:
@@ -43,11 +48,33 @@ class InvLMObjective:
     def loss(self, examples: Indices, epoch: int) -> Tensor:
         device = self.model.text_mean.device
         tokens, prompts = zip(*(self._example(int(i), epoch) for i in examples), strict=True)
-        centred = normalize(
-            normalize(self._vectors[examples].to(device).float()) - self.model.text_mean
-        )
-        noisy = normalize(centred + self._settings.noise * torch.randn_like(centred))
+        noisy = self._blur(self._centred(examples))
         return self.model.loss(noisy, pad(tokens, device), torch.tensor(prompts, device=device))
+
+    def _centred(self, examples: Indices) -> Tensor:
+        mean = self.model.text_mean
+        return normalize(normalize(self._vectors[examples].to(mean.device).float()) - mean)
+
+    @cached_property
+    def _bank(self) -> Tensor:
+        """The sentences that training retrieves from. They come in a random order."""
+        return self._centred(np.arange(min(_BANK, len(self._vectors))))
+
+    def _blur(self, own: Tensor) -> Tensor:
+        """Make sentences' vectors [n, width] as vague as an image's will be."""
+        settings = self._settings
+        noisy = own + settings.noise * torch.randn_like(own)
+        if settings.text_noise:
+            mixture = own.new_empty(len(own), len(self._bank)).normal_() @ self._bank
+            noisy = noisy + settings.text_noise * normalize(mixture)
+        noisy = normalize(noisy)
+        if not settings.retrieved:
+            return noisy
+        itself = own @ self._bank.T > _SAME
+        cosines = (noisy @ self._bank.T).masked_fill(itself, -1).float()
+        spread = cosines.std(dim=1, keepdim=True, correction=0).clamp_min(1e-6)
+        projection = (cosines / (_TEMPERATURE * spread)).softmax(dim=1) @ self._bank
+        return normalize(noisy + settings.retrieved * normalize(projection))
 
     def _example(self, index: int, epoch: int) -> tuple[list[int], int]:
         """Return the prompt followed by the sentence, and the prompt's length."""

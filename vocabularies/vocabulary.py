@@ -69,7 +69,7 @@ class Vocabulary:
         for name in names:
             if (term := self._by_full_name.get(stems(name))) is not None:
                 return term
-            if len(senses := self._by_name.get(stems(_QUALIFIER.sub("", name)), ())) == 1:
+            if len(senses := self._by_name.get(stems(_QUALIFIER.sub("", name)), [])) == 1:
                 return senses[0]
         return None
 

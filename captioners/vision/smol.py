@@ -203,7 +203,9 @@ class SmolWriter:
 
     def _patches(self, views: Sequence[Image.Image]) -> Tensor:
         size = (self._side, self._side)
-        pixels = np.stack([view.resize(size, Image.Resampling.LANCZOS) for view in views])
+        pixels = np.stack(
+            [np.asarray(view.resize(size, Image.Resampling.LANCZOS)) for view in views]
+        )
         scaled = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
         return siglip_patches(self._vision, scaled.to(self._vision.dtype))
 

@@ -142,7 +142,7 @@ def test_a_run_through_a_server_blames_no_photo_while_it_is_down(
     server.reply = working
     assert cli(*command).status == 0
     rows = sql(
-        "SELECT model, len(retrieved) > 0 AS grounded FROM photos JOIN evidence USING (run_id, path)"
+        "SELECT model, retrieved <> [] AS grounded FROM photos JOIN evidence USING (run_id, path)"
     )
     assert rows == [{"model": "good:big", "grounded": True}] * 3
     files = [path for path in workspace.root.rglob("*") if path.is_file()]
