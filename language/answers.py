@@ -34,7 +34,10 @@ _READING = re.compile(
 )
 _JOINS = (PREPOSITIONS - {"of", "to"}) | {"and"}
 _OPENS_CLAUSE = frozenset({"with", "while", "which", "that", "where", "as", "who"})
-_NEEDS_MORE = re.compile(r"(?:^| )(?:\w{3,}[^e]ed|(?:featur|show|display|depict|includ)ing|front)$")
+_NEEDS_MORE = re.compile(
+    r"(?:^| )(?:\w{3,}[^e]ed|front|(?:featur|show|display|depict|includ|commemorat|advertis|honou?r"
+    r"|indicat|illustrat|represent|contain|announc|describ|promot|say)(?:ing|e?s))$"
+)
 
 
 def without_preamble(text: str) -> str:

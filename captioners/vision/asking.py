@@ -67,7 +67,7 @@ class Known:
 
     @property
     def own_stems(self) -> set[str]:
-        """What may be quoted or named."""
+        """What may be named."""
         return set(stems(" ".join([self.printed, self.catalogued, *self.glance.names])))
 
 

@@ -13,8 +13,9 @@ from ...encoders.texts import load_text_encoder
 from ...errors import PhotoError
 from ...language import answers
 from ...language.articles import agree_articles
+from ...language.fluency import FUNCTION_WORDS
 from ...language.stems import stems
-from ...language.words import as_caption
+from ...language.words import as_caption, words
 from ..base import Caption, ImageBatch, Scored
 from ..judge import Signs, agreement
 from ..meacap.fast import ALT_LENGTH, Fast
@@ -167,16 +168,12 @@ class Seeing:
         for whole in answers.whole_sentences(text, answer.finished, one_sentence):
             sentence = answers.without_guesses(whole)
             if not self._trusting:
-                own = known.own_stems
-                sentence = answers.without_names(answers.without_misreading(sentence, own), own)
-            if sentence:
-                kept.append(
-                    as_caption(
-                        agree_articles(sentence[0].lower() + sentence[1:])
-                        if sentence[:2] == "A "
-                        else sentence
-                    )
-                )
+                sentence = answers.without_misreading(sentence, set(stems(known.printed)))
+                sentence = answers.without_names(sentence, known.own_stems)
+            if sentence[:2] == "A ":  # The decoder had to go on from that opening.
+                sentence = agree_articles(f"a{sentence[1:]}")
+            if len(set(words(sentence)) - FUNCTION_WORDS) > 1:  # "A sign." tells nobody anything.
+                kept.append(as_caption(sentence))
         return kept
 
     def _shortenings(self, sentence: str) -> Iterator[str]:
