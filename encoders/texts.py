@@ -68,6 +68,8 @@ class TextEncoder:
     def _tokens(self, texts: Sequence[str]) -> Any:
         # SigLIP was trained on full-length padding with no mask, and pools the last position.
         siglip = self.spec.family == "siglip"
+        if self._tokenizer.init_kwargs.get("do_lower_case"):  # SigLIP 2's tokenizer ignores it.
+            texts = [text.lower() for text in texts]
         with self._lock:
             return self._tokenizer(
                 list(texts),
