@@ -7,7 +7,7 @@ from ..language.fluency import SMALL_WORDS
 from ..language.words import words
 from .base import Caption, Evidence, Scored
 
-_SEEING, _JUDGED = ("good:", "best:"), ("fast:", "good:", "best:")
+_SEEING = ("good:", "best:")
 """How the label of a model starts at those qualities."""
 _FILLERS = frozenset(
     words(
@@ -28,7 +28,7 @@ def explain(caption: Caption, captioner: str | None = None, model: str | None = 
     if (confidence := caption.confidence) is None:
         return said
     level = ("low", "middling", "high")[min(2, max(0, int(confidence * 3)))]
-    if model and model.startswith(_JUDGED):
+    if model and model.startswith(_SEEING):
         meaning = f"a reader is estimated to accept {confidence:.0%} of such captions"
     else:
         meaning = f"{confidence:.2f} on a scale of 0 to 1"
@@ -89,8 +89,7 @@ def _remembered(caption: Caption, captioner: str | None, model: str | None) -> I
     elif any(words(text) == own for text in nearest):
         yield "It is quoted from the memory, where it is among the sentences nearest the photo."
     elif captioner:
-        name = model and model.removeprefix("fast:")
-        with_model = f", with the model {name}" if name and name != captioner else ""
+        with_model = f", with the model {model}" if model and model != captioner else ""
         yield f"The captioner {captioner} wrote it{with_model}."
     if nearest and words(nearest[0]) != own:
         yield f"The sentence in the memory that best fits the photo is “{nearest[0]}”"

@@ -52,15 +52,15 @@ def describe(
             continue
         print(f"{path}\t{one.caption.text}" if len(found) > 1 else one.caption.text)
         if explain:
-            print(*_explanation(one.caption), sep="\n")
+            print(*_explanation(one.caption, one.captioner, one.model), sep="\n")
     if failed := sum(one.caption is None for one in found):
         raise typer.Exit(1 if failed == len(found) else 3)
 
 
-def _explanation(caption: Caption) -> Iterator[str]:
+def _explanation(caption: Caption, captioner: str | None, model: str | None) -> Iterator[str]:
     from ..captioners.explanation import explain as explain_in_words
 
-    yield from (f"  {sentence}" for sentence in explain_in_words(caption))
+    yield from (f"  {sentence}" for sentence in explain_in_words(caption, captioner, model))
     evidence = caption.evidence
     if caption.confidence is not None:
         yield f"  Confidence: {caption.confidence:.2f}"

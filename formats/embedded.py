@@ -5,6 +5,7 @@ import io
 import logging
 import mmap
 import re
+import struct
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -33,7 +34,9 @@ class Unwritable(Exception):
 def read_embedded(data: bytes | mmap.mmap) -> Written:
     """Return what people wrote inside a file. Metadata that cannot be read holds nothing."""
     with suppress(Unwritable), opened(data) as image:
-        return _written(image, _packet(image))
+        if image.mimeType() in ("image/heic", "image/heif"):
+            return _written_in_heif(data)
+        return _written(image, _packet(_raw(image.xmpPacket())))
     return Written()
 
 
@@ -145,9 +148,23 @@ def opened(data: bytes | mmap.mmap) -> Iterator[Any]:
             raise Unwritable(str(getattr(error, "message", error))) from None
 
 
-def _packet(image: Any) -> Packet:
+def _written_in_heif(data: bytes | mmap.mmap) -> Written:
+    """Exiv2 finds no metadata in some of the layouts that libheif writes."""
+    import pillow_heif
+    from PIL.Image import Exif
+
     try:
-        return Packet(_raw(image.xmpPacket()))
+        info, exif = pillow_heif.open_heif(data[:]).info, Exif()
+        exif.load(info.get("exif") or b"")
+        text = _decoded(str(exif.get(270, "")).encode("latin-1").decode(errors="surrogateescape"))
+    except (EOFError, SyntaxError, OSError, struct.error) as error:
+        raise Unwritable(str(error)) from None
+    return written_in(_packet(info.get("xmp") or b""), [text], [])
+
+
+def _packet(xmp: bytes) -> Packet:
+    try:
+        return Packet(xmp)
     except NotXmp:
         return Packet()
 

@@ -35,8 +35,9 @@ _READING = re.compile(
 _JOINS = (PREPOSITIONS - {"of", "to"}) | {"and"}
 _OPENS_CLAUSE = frozenset({"with", "while", "which", "that", "where", "as", "who"})
 _NEEDS_MORE = re.compile(
-    r"(?:^| )(?:\w{3,}[^e]ed|front|(?:featur|show|display|depict|includ|commemorat|advertis|honou?r"
-    r"|indicat|illustrat|represent|contain|announc|describ|promot|say)(?:ing|e?s))$"
+    r"(?:^| )(?:\w{3,}[^e]ed|(?:lin|pav|til|fac)ed|front|sit(?:s|ting)|(?:hang|rest)(?:s|ing)"
+    r"|(?:featur|show|display|depict|includ|commemorat|advertis|honou?r|indicat"
+    r"|illustrat|represent|contain|announc|describ|promot|say)(?:ing|e?s))$"
 )
 
 

@@ -25,7 +25,7 @@ QUOTE = regex.compile(
     r"[\"\u201c][^\"\u201d]*(?:[\"\u201d]|$)|(?<!\w)['\u2018][^'\u2019]+['\u2019](?!\w)"
 )
 _DERIVED = regex.compile(r".{4}(?:tion|ment|amic|ated|ined|ized|ical|ous|ible|able|graph)s?$")
-_PARTICIPLE = regex.compile(r"..[^eh]ed$|...hed$")
+_PARTICIPLE = regex.compile(r"..[^eh]ed$|...hed$|^(?:made|drawn|written)$")
 _ENDS = frozenset(".!?;|")
 _WITH_NUMBERS = frozenset(
     words("no number ft feet foot ca c circa approx age aged cm mm inch inches")
@@ -143,7 +143,8 @@ def _rewrite(tokens: Sequence[str], marks: Sequence[bool], common: Common) -> st
         following = tokens[end].lower() if end < len(tokens) else ","
         modifies = following not in FUNCTION_WORDS and not following.endswith(("ing", "ed", ":"))
         name = [token.lower().rstrip(".") for token in tokens[start:end]]
-        if kind := _kind_of(name, following, common):
+        kind = _kind_of(name, following, common)
+        if kind and not (kind == "person" and kept[-1:] == ["by"]):  # A maker cannot be seen.
             bare = not kept or kept[-1].lower() in FUNCTION_WORDS - DETERMINERS
             kept += ["a", kind] if bare and not kind.endswith("s") else [kind]
         elif not modifies:

@@ -58,6 +58,7 @@ class Suite:
                 [bootstrap.resamples, bootstrap.seed],
                 judge and [judge.ingredients, self.settings.encoder.prefix],
                 self.parser_revision if metric in GRAPH else None,
+                *(["names twice"] if metric == "disfluent" else []),  # Its rule has widened.
             ]
         )
 

@@ -18,7 +18,7 @@ from ..storage.workspace import Workspace
 from .choices import Choices, Names, Overrides
 from .defaults import settle
 from .executor import Executor
-from .planning import plan_stages
+from .planning import captioning, plan_stages
 from .reading import InMemory
 from .stages.caption import as_caption
 
@@ -37,6 +37,8 @@ class Description:
     """None if the photo was not given by its path."""
     caption: Caption | None = None
     failure: str | None = None
+    captioner: str | None = None
+    model: str | None = None
 
 
 def describe(
@@ -91,6 +93,8 @@ def _describe(executor: Executor, photos: Sequence[_Checked]) -> list[Descriptio
     paths = [photo if isinstance(photo, Path) else None for photo in photos]
     described: list[Description] = []
     ledgers = executor.ledgers
+    plan = captioning([ledger.stage for ledger in ledgers.values()]).plan
+    by = plan.settings.captioner, plan.model_label
     executor.warm_up([Pending(label(path), "") if path else _ANY_PHOTO for path in paths])
     try:
         for batch in executor.batches(_files(photos)):
@@ -100,7 +104,7 @@ def _describe(executor: Executor, photos: Sequence[_Checked]) -> list[Descriptio
                 row = ledgers["caption"].rows([key]).get(key)
                 reasons = [one.reason, *(own.failures.get(key) for own in ledgers.values())]
                 failure = next(filter(None, reasons), None)
-                described.append(Description(path, as_caption(row) if row else None, failure))
+                described.append(Description(path, as_caption(row) if row else None, failure, *by))
     finally:
         for ledger in ledgers.values():
             ledger.fresh.clear()

@@ -107,7 +107,7 @@ def read_boards(
         """SELECT l.*, len(s.uncaptioned) + len(s.unreferenced) AS unscored, s.notes,
             CASE WHEN len($1::VARCHAR[]) + len($2::VARCHAR[]) = 0 OR benchmark IN $1 THEN benchmark
             END AS board
-        FROM leaderboard l JOIN scorings s USING (run_id, dataset)
+        FROM leaderboard l JOIN stored.latest_scorings s USING (run_id, dataset)
         WHERE len($1) + len($2) = 0 OR benchmark IN $1 OR run_id IN $2
         QUALIFY board IS NOT NULL
             OR row_number() OVER (PARTITION BY board, dataset, run_id ORDER BY benchmark) = 1

@@ -1,7 +1,8 @@
 """What the decoder is asked about a photo: with and without hints, and with which first words."""
 
 from dataclasses import dataclass
-from itertools import takewhile
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 from PIL import Image
@@ -9,8 +10,8 @@ from PIL import Image
 from ...configs.settings import Style
 from ...language.answers import without_preamble
 from ...language.articles import agree_articles
-from ...language.fluency import DETERMINERS, FUNCTION_WORDS
-from ...language.stems import stems
+from ...language.fluency import FUNCTION_WORDS
+from ...language.stems import stem, stems
 from ...language.words import pieces
 from ...vocabularies.probes import BLANK, MONOCHROME
 from ..glance import Glance
@@ -30,7 +31,8 @@ _OPENINGS = {
     "print (artwork)": "An illustration of",
     "screenshot": "A screenshot of",
 }
-_NEAR_BEST, _PRINTED_CHARACTERS = 0.01, 120
+_PICTURES = frozenset({"postcard", "photograph", "photo", "view", "close-up", "image", "picture"})
+_NEAR_BEST, _WITNESSES, _PRINTED_CHARACTERS = 0.01, 5, 120
 _FLAT, _ONE_TONE, _UNTINTED = 2.0, 3.5, 4.0
 """Spreads of luma and chroma, out of 255."""
 
@@ -45,23 +47,20 @@ class Known:
     printed: str = ""
     catalogued: str = ""
 
-    @property
-    def lesson(self) -> str:
-        """The sentence in a user's memory that fits, if it is about as near as any sentence."""
+    @cached_property
+    def taught(self) -> str:
+        """What the best-fitting sentence of a user's memory calls its subject: "a mine headframe".
+
+        It must be about as near as any sentence. Its subject is what the next ones name most.
+        """
         near = self.context.neighbours
         enough = max(near.cosines[0] - _NEAR_BEST, self.glance.chance + 0.05)
-        return next((near.texts[at] for at in near.users() if near.cosines[at] >= enough), "")
-
-    @property
-    def taught(self) -> str:
-        """What that sentence calls its subject: "a mine headframe"."""
-        tokens = pieces(without_preamble(self.lesson))
-        if "of" in tokens[:4] and {"postcard", "photograph", "photo", "view"} & {*tokens[:3]}:
-            tokens = tokens[tokens.index("of") + 1 :]
-        rest = tokens[1:] if tokens[:1] and tokens[0] in DETERMINERS else tokens
-        name = list(takewhile(lambda word: word not in FUNCTION_WORDS, rest))[:4]
-        while len(name) > 1 and name[-1].endswith(("ing", "ed")) and name[-1] != "building":
-            name.pop()
+        users = near.users()[:_WITNESSES]
+        if not users or near.cosines[users[0]] < enough:
+            return ""
+        said = [set(stems(near.texts[at])) for at in users]
+        names = _noun_phrases(near.texts[users[0]])[:3]
+        name = max(names, key=lambda one: sum(stem(one[-1]) in own for own in said), default=[])
         article = ["a"] if name and not name[-1].endswith("s") else []
         return agree_articles(" ".join([*article, *name]))
 
@@ -127,6 +126,18 @@ def blank_caption(known: Known) -> str:
         if known.glance.medium is BLANK and luma.mean() > 128 and not known.printed
         else ""
     )
+
+
+def _noun_phrases(sentence: str) -> list[list[str]]:
+    """The runs of telling words, less the verbs that end them and the words for a picture."""
+    found = []
+    for small, run in groupby(pieces(without_preamble(sentence)), FUNCTION_WORDS.__contains__):
+        name = [] if small else [word for word in run if word[0].isalnum()][:4]
+        while name and name[-1].endswith(("ing", "ed")) and name[-1] != "building":
+            name.pop()
+        if name and name[-1] not in _PICTURES:
+            found.append(name)
+    return found
 
 
 def _opening(known: Known) -> str:

@@ -1,6 +1,8 @@
-CREATE OR REPLACE VIEW scorings AS
+CREATE OR REPLACE VIEW stored.latest_scorings AS
 SELECT * FROM stored.scorings
 QUALIFY row_number() OVER (PARTITION BY run_id, dataset ORDER BY scored_at DESC) = 1;
+
+CREATE OR REPLACE VIEW scorings AS SELECT * EXCLUDE notes FROM stored.latest_scorings;
 
 CREATE OR REPLACE VIEW stored.run_measurements AS
 WITH chosen AS (

@@ -40,8 +40,6 @@ def test_a_caption_from_the_memory_is_checked_against_its_sentences():
         "It was chosen over 1 other candidate.",
         "Its confidence is low: 0.25 on a scale of 0 to 1.",
     ]
-    fast = explain(written, "meacap-plus", "fast:starter")
-    assert fast[0].endswith("the model starter.") and "25% of such" in fast[-1]
     assert "quoted" in explain(caption("Two dogs in the surf.", None), "retrieval")[0]
 
 

@@ -64,7 +64,7 @@ def test_git_continues_an_open_prompt_as_its_own_manual_does(folders, plan):
     opened = [2, *processor.tokenizer.encode("photo of", add_special_tokens=False)]
     pixels = processor(images=PICTURES[0], return_tensors="pt").pixel_values
     (tokens,) = model.generate(pixel_values=pixels, input_ids=torch.tensor([opened]), max_length=8)
-    expected = tidy_answer(processor.decode(tokens[3:], skip_special_tokens=True), True)
+    expected = tidy_answer(processor.decode(tokens[3:], skip_special_tokens=True), True, False)
     assert texts(plan(folders["git"], "hub.prompt=photo of"))[0] == expected
 
 

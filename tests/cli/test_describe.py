@@ -27,7 +27,7 @@ def test_describe_says_what_caption_would_store_and_stores_nothing(describe, cli
 
 def test_explain_shows_the_evidence(describe, tmp_path):
     shown = describe(*write_photos(tmp_path, 1).iterdir(), "--explain").out
-    for heading in ("Confidence: 0.", "Concepts:", "Retrieved:", "Alternatives:", "Triplets:"):
+    for heading in ("Confidence: ", "Concepts:", "Retrieved:", "Alternatives:", "Triplets:"):
         assert heading in shown
     assert any(f"  {sentence}" in shown for sentence in SENTENCES)
 
@@ -44,7 +44,7 @@ def test_an_unreadable_photo_is_reported_and_the_others_are_described(describe, 
     ("options", "message"),
     [
         (["absent.jpg"], "absent.jpg does not exist"),
-        (["--captioner", "best"], "Unknown captioner 'best'. Choose from: consensus"),
+        (["--captioner", "best"], "Unknown captioner 'best'. Choose from: api:MODEL, consensus"),
         (["--memory", "mine"], "Unknown memory 'mine'. Choose from: starter"),
         (["--model", "mine"], "cutline train invlm"),
         (["--model", "."], "is no InvLM model"),

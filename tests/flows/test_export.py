@@ -63,7 +63,8 @@ def test_every_table_format_holds_the_same_rows(cli, sql, captioned, tmp_path):
     rows = [json.loads(line) for line in cli("export", "jsonl").out.splitlines()]
     added = "source: 'machine', status: 'unreviewed', keywords: [], text: NULL, decision: NULL"
     released = sql(f"SELECT *, {added} FROM captions ORDER BY path, captioner")
-    assert [list(row.items()) for row in rows] == [list(row.items()) for row in released]
+    assert rows == released
+    assert list(rows[0])[:5] == ["path", "sha256", "caption", "confidence", "captioner"]
     assert pq.read_table(tmp_path / "parquet").to_pylist() == rows
     with (tmp_path / "csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.DictReader(file)) == [{k: str(v or "") for k, v in r.items()} for r in rows]
@@ -178,7 +179,8 @@ def test_photos_that_would_share_a_sidecar_are_reported(cli, captioned, photos):
     assert "share a.xmp with A.png" in outcome.out and "share b.xmp with b.CR2" in outcome.out
     assert [path.name for path in photos.glob("*.xmp")] == ["c.xmp"]
     assert cli("export", "xmp", "--naming", "full").status == 0
-    assert len(list(photos.glob("*.*.xmp"))) == 4
+    written = {path.name for path in photos.glob("*.xmp")}
+    assert written == {"a.jpg.xmp", "A.png.xmp", "b.jpg.xmp", "c.xmp"}  # One that is there is used.
 
 
 def test_what_cannot_be_replaced_safely_is_refused_and_the_rest_goes_on(captioned, photos):

@@ -70,7 +70,7 @@ def test_adding_sentences_embeds_only_the_new_ones(build, embedded, workspace, e
 
 def test_an_interrupted_build_is_refused_then_resumed(build, embedded, workspace, monkeypatch):
     monkeypatch.setattr(gather, "_SHARD_TO_EMBED", 4)
-    real = gather._as_bytes
+    real = gather.as_bytes
 
     def stop_in_third_shard(vectors):
         if len(embedded) > 8:
@@ -78,7 +78,7 @@ def test_an_interrupted_build_is_refused_then_resumed(build, embedded, workspace
         return real(vectors)
 
     with monkeypatch.context() as patch, pytest.raises(UsageError, match="stopped"):
-        patch.setattr(gather, "_as_bytes", stop_in_third_shard)
+        patch.setattr(gather, "as_bytes", stop_in_third_shard)
         build("m", SENTENCES[:12])
     with pytest.raises(UsageError, match="unfinished"):
         find_memory(workspace, "m")

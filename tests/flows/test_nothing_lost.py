@@ -193,6 +193,7 @@ def test_silent_rot_in_stored_vectors_is_mended_as_they_are_read(echo, job, work
     os.utime(shard, ns=(status.st_atime_ns, status.st_mtime_ns))
     for results in (workspace.tables / "results").rglob("*.parquet"):
         results.unlink()
+    (workspace.root / "results.duckdb").unlink()
 
     assert "is damaged" in echo(job.folder).err and job.is_whole()
 

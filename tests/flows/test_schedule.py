@@ -157,13 +157,15 @@ def test_a_mistake_is_reported_now_and_not_at_night(cli, miniature, tmp_path, op
     assert refused.status == 2 and message in refused.err
 
 
-def test_deploying_without_an_archive_says_so(monkeypatch):
+def test_deploying_without_an_archive_says_so(monkeypatch, prefect_env):
     import yaml
+    from prefect import settings
     from prefect.deployments.steps.core import StepExecutionError, run_steps
 
     monkeypatch.delenv("CUTLINE_ARCHIVE", raising=False)
     nightly = yaml.safe_load((Path(__file__).parents[2] / "prefect.yaml").read_text())
-    with pytest.raises(StepExecutionError) as refusal:
+    server = {getattr(settings, name): value for name, value in prefect_env.items()}
+    with settings.temporary_settings(server), pytest.raises(StepExecutionError) as refusal:
         asyncio.run(run_steps(nightly["deployments"][0]["build"]))
     assert "CUTLINE_ARCHIVE is not set" in str(refusal.value.__cause__)
 

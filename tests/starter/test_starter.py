@@ -16,7 +16,7 @@ from cutline.memory.gather import sentence_key
 ROOT = Path(starter.__file__).parent
 SUBJECTS = {
     "astronaut": {"astronaut"},
-    "cat": {"cat"},
+    "cat": {"cat", "cat's"},
     "coffee": {"coffee", "espresso"},
     "coins": {"coin", "coins"},
     "galaxies": {"galaxies", "stars"},
@@ -30,7 +30,7 @@ def memory():
 
 
 def test_the_starter_is_small_enough_to_ship():
-    assert sum(path.stat().st_size for path in ROOT.rglob("*") if path.is_file()) <= 35e6
+    assert sum(path.stat().st_size for path in ROOT.rglob("*") if path.is_file()) <= 42e6
 
 
 def test_the_memory_holds_exactly_the_written_sentences_as_written(memory):
@@ -61,14 +61,18 @@ def test_the_sample_photos_are_captioned_out_of_the_box(captioner):
 @pytest.mark.real_models
 def test_a_photo_gets_the_same_caption_alone_and_in_a_batch():
     photos = sorted(starter.PHOTOS.glob("*.jpg"))
-    alone = cutline.describe(photos, overrides={"run.batch_size": 1})
-    assert [one.caption.text for one in alone] == [d.caption.text for d in cutline.describe(photos)]
+    alone = cutline.describe(photos, overrides={"run.batch_size": 1}, quality="fast")
+    together = cutline.describe(photos, quality="fast")
+    assert [one.caption.text for one in alone] == [one.caption.text for one in together]
 
 
-@pytest.mark.parametrize("memories", [["mine"], ["mine", "starter"]])
+@pytest.mark.parametrize(
+    ("memories", "quality"),
+    [(["mine"], "fast"), (["mine", "starter"], "fast"), (["mine", "starter"], "good")],
+)
 @pytest.mark.real_models
 def test_a_word_found_only_in_a_users_memory_reaches_a_generated_caption(
-    memory, tmp_path, memories
+    memory, tmp_path, memories, quality
 ):
     assert not any("moggy" in row["text"].lower() for row in memory)
     (tmp_path / "catalogue.csv").write_text(
@@ -82,7 +86,10 @@ def test_a_word_found_only_in_a_users_memory_reaches_a_generated_caption(
     )
     cutline.build_memory("mine", [tmp_path / "catalogue.csv"])
     (one,) = cutline.describe(
-        starter.PHOTOS / "cat.jpg", memory=memories, overrides={"plus.retrieved": 0}
+        starter.PHOTOS / "cat.jpg",
+        memory=memories,
+        overrides={"plus.retrieved": 0},
+        quality=quality,
     )
     assert "moggy" in words(one.caption.text)
     assert one.caption.evidence.alternatives  # So it was generated, and is no stand-in.

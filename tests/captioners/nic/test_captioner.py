@@ -12,7 +12,7 @@ from cutline.captioners.nic.network import Network
 from cutline.captioners.nic.vocabulary import Vocabulary, padded
 from cutline.configs.nic import NetworkSettings, NicSettings
 from cutline.errors import UsageError
-from cutline.language.fluency import is_disfluent
+from cutline.language.fluency import stumbles
 from cutline.language.words import as_caption, words
 
 PHOTOS = toy_photos(seed=2)
@@ -71,7 +71,7 @@ def test_guards_remove_stutters_and_loose_endings_and_unknown_is_never_said():
         found = caption(Ensemble([network]), beams=30, guards=guards)
         return [scored.text for one in found for scored in one.evidence.alternatives]
 
-    assert any(map(is_disfluent, listed(False))) and not any(map(is_disfluent, listed(True)))
+    assert any(map(stumbles, listed(False))) and not any(map(stumbles, listed(True)))
     assert {word for text in listed(False) for word in words(text)} == {"a", "dog", "and", "cat"}
 
 

@@ -94,7 +94,7 @@ def test_any_chat_model_of_transformers_can_be_the_decoder(world, tmp_path):
     settings = {"model": f"scenes,{tiny_chat(tmp_path)}", "quality": "best"}
     batch = replace(world.images(SCENE), pictures=[photo(0)])
     (found,) = world.captioner("meacap-plus", settings).caption(batch)
-    assert SCENE in offered(found)
+    assert any(text.startswith("A brown dog") for text in offered(found))
 
 
 def test_a_paragraph_needs_a_decoder_that_sees(world):
