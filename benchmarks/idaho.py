@@ -88,10 +88,18 @@ def particulars(rows: list[Row]) -> set[str]:
     return inside - set(_WORD.findall(text))
 
 
+def paired_names(rows: list[Row]) -> set[str]:
+    """Names made of ordinary words, such as High Ore: pairs with capitals in the places' names."""
+    places = (part for row in rows for part in row["location"].split("--"))
+    return {pair.lower() for one in places for pair in re.findall(r"^[A-Z]\w+ [A-Z]\w+", one)}
+
+
 def borrowed(caption: str, row: Row, names: set[str], unprompted: set[str]) -> set[str]:
     """Its names and numbers that its own row lacks. A lower-case word may be an ordinary one."""
-    own = set(_WORD.findall(" ".join(row[column] for column in _COLUMNS).lower()))
-    return {
+    record = " ".join(row[column] for column in _COLUMNS).lower()
+    own = set(_WORD.findall(record))
+    pairs = {name for name in names if " " in name and name in caption.lower()}
+    return {pair for pair in pairs if pair not in record} | {
         word
         for at, word in enumerate(_WORD.findall(caption))
         if any(map(str.isdigit, word))
@@ -117,7 +125,7 @@ def learning(
     rows = {row["filename"]: row for row in measured}
     references = [{"image": name, "caption": row["description"]} for name, row in rows.items()]
     (truth := folder / "references.json").write_text(json.dumps(references))
-    names, unprompted = particulars(teaching), set()
+    names, unprompted = particulars(teaching) | paired_names(teaching), set()
     print(f"{len(teaching)} teach, {len(measured)} are measured\n| Taught | CIDEr | Borrowed |")
     for step in steps.split(","):
         home = halves.workspace(teaching[: int(step) if step.isdigit() else None])

@@ -11,8 +11,9 @@ from ..vocabularies.embedding import has_shipped_vectors, text_vectors
 from ..vocabularies.probes import MEDIA, PHOTOGRAPH, Medium, Probes
 from ..vocabularies.shelf import find_vocabulary
 from .plan import Plan
+from .subjects import Subject, Subjects
 
-_GUESSES, _NAMES = 24, 6
+_GUESSES, _NAMES, _FAR_OFF = 24, 6, 0.04
 _MEDIUM_WORDS = frozenset(
     stems(
         "painting watercolour watercolor fresco mural art artwork drawing sketch illustration "
@@ -32,10 +33,23 @@ class Glance:
     """The vocabulary's terms that fit best, best first."""
     leads: Vectors = field(default_factory=lambda: np.zeros(0, np.float32))
     """For each term, by how much its cosine passes chance."""
+    subjects: list[Subject] = field(default_factory=list)
+    """The starter's subjects that fit best, best first."""
+
+    def off_subject(self, caption: str) -> float:
+        """By how much the best subject that a caption names fits less well than the very best."""
+        named = (
+            self.subjects[0].cosine - s.cosine for s in self.subjects if s.is_named_in(caption)
+        )
+        return min(next(named, _FAR_OFF), _FAR_OFF)
 
     def leaves_medium_unsaid(self, caption: str) -> bool:
         plain = "photograph" in self.medium.names
-        return not plain and _MEDIUM_WORDS.isdisjoint(stems(caption))
+        return not (plain or names_medium(caption))
+
+
+def names_medium(text: str) -> bool:
+    return not _MEDIUM_WORDS.isdisjoint(stems(text))
 
 
 class Glancer:
@@ -49,6 +63,7 @@ class Glancer:
             self._vocabulary = terms = find_vocabulary("general", plan.brief.workspace).load()
             self._vectors, self._probes = embed(terms.sentences), Probes(embed)
             blocked, media = plan.brief.blocked, {name for one in MEDIA for name in one.names}
+            self._subjects = Subjects(cache(blocked.blocks))
             self._is_name = cache(
                 lambda term: (
                     not (
@@ -69,7 +84,9 @@ class Glancer:
         best = np.argpartition(-leads, _GUESSES)[:_GUESSES].tolist()
         terms = [term for term in sorted(best, key=lambda t: -leads[t]) if self._is_name(term)]
         names = [self._vocabulary.labels[term].partition(" (")[0] for term in terms[:_NAMES]]
-        return Glance(self._probes.medium(image), chance, names, leads)
+        return Glance(
+            self._probes.medium(image), chance, names, leads, self._subjects.nearest(image)
+        )
 
     def support(self, text: str, glance: Glance) -> list[float]:
         """Check each thing that a text names against the picture. Below 0 is worse than chance."""

@@ -25,6 +25,8 @@ class Signs:
     weakest: float
     """The same for the least likely thing that it names."""
     strongest: float
+    off_subject: float
+    """How far, in tenths, the subject that it names falls behind the best-fitting one."""
     agreement: float
     """The share of its telling words that the other candidates have too."""
     length: float
@@ -36,6 +38,8 @@ class Signs:
     """At `fast`, its agreement with the retrieved sentences."""
     blind: bool = False
     """Whether it was written from the vector and the memory alone."""
+    echoes: bool = False
+    """Whether it names a thing that the decoder names only when it is told to."""
 
     @classmethod
     def of(
@@ -54,6 +58,7 @@ class Signs:
             fit=10 * (cosine - glance.chance),
             weakest=10 * min(leads[0], _BACKED),
             strongest=10 * leads[-1],
+            off_subject=10 * glance.off_subject(text),
             agreement=agreement(text, others),
             length=len(text.split()) / 10,
             medium_unsaid=glance.leaves_medium_unsaid(text),

@@ -69,7 +69,7 @@ def plan_brief(settings: Settings, workspace: Workspace) -> Brief | None:
         "quality": quality,
         "style": settings.style,
         "blocked": blocked.digest,
-        "judge": files_digest([starter.JUDGE, starter.GENERAL]),
+        "judge": files_digest([starter.JUDGE, starter.GENERAL, starter.SUBJECTS]),
     }
     named = [model for model in settings.model if sees_pictures(model)]
     if len(named) > (seeing and not served):

@@ -21,7 +21,8 @@ _CHATTER = re.compile(
 )
 _GUESS = re.compile(
     r",? (?:(?:which|that|and|who) (?:is |are )?)?(?:likely|possibly|probably|perhaps|presumably"
-    r"|suggesting|indicating|(?:appears?|seems?) to)\b.*",
+    r"|(?:with|showing) (?:\w+ ){0,2}signs of"
+    r"|suggesting|indicating|(?:appears?|seems?) to)\b.*|, (?:he|she|it|they) (?:is|are)\b.*",
 )
 _HEDGE = re.compile(
     r"\bwhat (?:appears|seems) to be | (?:is|are) (?:shown|displayed|depicted|visible)(?=[ .]|$)"
@@ -35,7 +36,8 @@ _READING = re.compile(
 _JOINS = (PREPOSITIONS - {"of", "to"}) | {"and"}
 _OPENS_CLAUSE = frozenset({"with", "while", "which", "that", "where", "as", "who"})
 _NEEDS_MORE = re.compile(
-    r"(?:^| )(?:\w{3,}[^e]ed|(?:lin|pav|til|fac)ed|front|sit(?:s|ting)|(?:hang|rest)(?:s|ing)"
+    r"(?:^| )(?:\w{3,}[^e]ed|(?:lin|pav|til|fac)ed|front|early|late|mid"
+    r"|sit(?:s|ting)|(?:hang|rest)(?:s|ing)"
     r"|(?:featur|show|display|depict|includ|commemorat|advertis|honou?r|indicat"
     r"|illustrat|represent|contain|announc|describ|promot|say)(?:ing|e?s))$"
 )

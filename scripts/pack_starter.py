@@ -3,8 +3,11 @@
 python scripts/pack_starter.py MEMORY [--photos FOLDER]
 """
 
+import csv
 import json
+import re
 import shutil
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,10 +21,12 @@ from cutline.encoders.hub import weights_digest
 from cutline.encoders.images import ImageEncoder
 from cutline.encoders.spec import encoder_spec
 from cutline.formats.images import decode_image
+from cutline.language.articles import agree_articles
 from cutline.memory.derive import index_folder
 from cutline.memory.statistics import STATISTICS
 from cutline.storage.memories import StoredMemory, find_memory
 from cutline.storage.workspace import Workspace
+from cutline.vectors import normalise, quantise
 
 
 def pack_memory(memory: StoredMemory) -> None:
@@ -39,6 +44,31 @@ def pack_memory(memory: StoredMemory) -> None:
     StoredMemory(starter.NAME, starter.MEMORY, manifest).save_manifest()
 
 
+def pack_subjects() -> None:
+    """A subject's vector is the mean of its sentences'. Scenes and landmarks get no phrase."""
+    rows = pq.read_table(starter.SENTENCES, columns=["text", "embedding"]).to_pydict()
+    vectors = {t: normalise(np.frombuffer(v, np.int8)) for t, v in zip(*rows.values(), strict=True)}
+    sentences, scenes = defaultdict(list), set()
+    for path in sorted((starter.MEMORY.parent / "sentences").glob("*.tsv")):
+        for row in csv.DictReader(path.read_text("utf-8").splitlines(), delimiter="\t"):
+            sentences[row["subject"]].append(row["sentence"])
+            scenes.update([row["subject"]] * (path.stem == "snapshots"))
+
+    def phrase(name: str) -> str:
+        if name in scenes or name.split()[-1][0].isupper():
+            return ""
+        counted = re.search(
+            rf"(?i)\ban? (?:[\w-]+(?<!of) ){{0,2}}{name}\b", " ".join(sentences[name])
+        )
+        article = agree_articles(f"a {name.lower()}").split()[0]
+        return f"{article} {name}" if counted and not re.search("[^sui]s$", name) else name
+
+    means = normalise([np.mean([vectors[t] for t in own], axis=0) for own in sentences.values()])
+    columns = [list(sentences), list(map(phrase, sentences)), [*map(bytes, quantise(means))]]
+    table = pa.table(columns, ["name", "phrase", "embedding"])
+    pq.write_table(table, starter.SUBJECTS, compression="zstd", use_dictionary=False)
+
+
 def pack_image_centre(encoder_name: str, photos: list[Path]) -> None:
     encoder = ImageEncoder(encoder_spec(encoder_name))
     pictures = (decode_image(path.read_bytes(), encoder.framing.side) for path in photos)
@@ -54,6 +84,7 @@ def pack_image_centre(encoder_name: str, photos: list[Path]) -> None:
 def main(name: str, photos: Path | None = None) -> None:
     memory = find_memory(Workspace.open(), name)
     pack_memory(memory)
+    pack_subjects()
     if photos:
         pack_image_centre(memory.manifest.encoder, sorted(photos.glob("*.jpg")))
 

@@ -1,5 +1,7 @@
 """What the decoder is asked about a photo: with and without hints, and with which first words."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -14,9 +16,9 @@ from ...language.fluency import FUNCTION_WORDS
 from ...language.stems import stem, stems
 from ...language.words import pieces
 from ...vocabularies.probes import BLANK, MONOCHROME
-from ..glance import Glance
+from ..glance import Glance, names_medium
 from ..meacap.context import Context
-from .writer import PLAIN_OPENING, Limits, Request
+from .writer import PLAIN_OPENING, Answer, Limits, Request
 
 _OPENINGS = {
     "cartoon": "A cartoon of",
@@ -31,8 +33,12 @@ _OPENINGS = {
     "print (artwork)": "An illustration of",
     "screenshot": "A screenshot of",
 }
-_PICTURES = frozenset({"postcard", "photograph", "photo", "view", "close-up", "image", "picture"})
+_PICTURES = frozenset(
+    {"postcard", "photograph", "photo", "view", "close-up", "image", "picture", "scene", "portrait"}
+)
 _NEAR_BEST, _WITNESSES, _PRINTED_CHARACTERS = 0.01, 5, 120
+_CLEAR = 0.02
+_LOOKS = "What is this? Say what it looks like, and do not read out any text."
 _FLAT, _ONE_TONE, _UNTINTED = 2.0, 3.5, 4.0
 """Spreads of luma and chroma, out of 255."""
 
@@ -65,9 +71,20 @@ class Known:
         return agree_articles(" ".join([*article, *name]))
 
     @property
+    def subject(self) -> str:
+        """The starter's subject that fits best, if it is a thing and fits clearly: "an anvil"."""
+        for best in self.glance.subjects[:1]:
+            if best.cosine > self.glance.chance + _CLEAR and not (
+                names_medium(best.name) or _PICTURES.intersection(best.name.split())
+            ):
+                return best.phrase
+        return ""
+
+    @property
     def own_stems(self) -> set[str]:
         """What may be named."""
-        return set(stems(" ".join([self.printed, self.catalogued, *self.glance.names])))
+        own = [self.printed, self.catalogued, self.subject, *self.glance.names]
+        return set(stems(" ".join(own)))
 
 
 def limits(style: Style) -> Limits:
@@ -79,27 +96,25 @@ def requests(known: Known, style: Style, count: int) -> list[Request]:
     how = "in three or four plain sentences" if style == "detailed" else "in one short sentence"
     plain, opening = f"Describe this image {how}.", _opening(known)
     names, concepts = known.glance.names, known.context.concepts.phrases
-    told = ""
+    subjects, told = [one for one in known.glance.subjects if one.phrase], ""
     if known.catalogued:
         told += f" Its catalogue entry is: {known.catalogued}."
     if known.printed:
         told += f' Text in it: "{" ".join(known.printed.split())[:_PRINTED_CHARACTERS]}".'
-    hints = list(dict.fromkeys([*names[:2], *concepts[:1]]))
+    hints = list(dict.fromkeys([*(s.name for s in subjects[:1]), *names[:1], *concepts[:1]]))
     asked = [
         Request(
             f"{plain} It may show: {', '.join(hints)}.{told}" if hints else plain + told, opening
         )
     ]
     if taught := known.taught:
-        joined = (
-            opening
-            if opening.endswith(" of")
-            else PLAIN_OPENING
-            if opening == "A"
-            else f"{opening} of"
-        )
-        asked.append(Request(plain, f"{joined} {taught}"))
+        lead_in = PLAIN_OPENING if opening == "A" else f"{opening.removesuffix(' of')} of"
+        asked.append(Request(plain, f"{lead_in} {taught}"))
+    if known.subject and opening.endswith(" of"):
+        asked.append(Request(plain, f"{opening} {known.subject}"))
     asked += [Request(plain, opening)]
+    if style != "detailed":
+        asked.append(Request(_LOOKS, opening))
     asked += [Request(f"Describe the {name} in this image {how}.", opening) for name in names[:1]]
     asked += [
         Request(plain, "A"),
@@ -109,6 +124,14 @@ def requests(known: Known, style: Style, count: int) -> list[Request]:
         asked.append(Request(f"{plain} It may show: {', '.join(concepts)}.", opening))
     asked += [Request(f"Describe the {name} in this image {how}.", opening) for name in names[1:4]]
     return list(dict.fromkeys(asked))[:count]
+
+
+def echoed(asked: Sequence[Request], written: Sequence[Answer]) -> set[str]:
+    """The stems of hints that came back no more often than they were given."""
+    told = Counter(word for one in asked for word in set(stems(f"{one.prompt} {one.opening}")))
+    said = Counter(word for one in written for word in set(stems(one.text)))
+    hints = {word for word, count in told.items() if count < len(asked)} - FUNCTION_WORDS
+    return {word for word in hints if said[word] <= told[word]}
 
 
 def blank_caption(known: Known) -> str:

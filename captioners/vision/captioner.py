@@ -14,18 +14,21 @@ from ...errors import PhotoError
 from ...language import answers
 from ...language.articles import agree_articles
 from ...language.fluency import FUNCTION_WORDS
+from ...language.particulars import QUOTE
 from ...language.stems import stems
 from ...language.words import as_caption, words
 from ..base import Caption, ImageBatch, Scored
 from ..judge import Signs, agreement
 from ..meacap.fast import ALT_LENGTH, Fast
 from ..plan import Plan
-from .asking import Known, blank_caption, limits, requests
+from .asking import Known, blank_caption, echoed, limits, requests
 from .writer import Answer, Writer
 
 _USUAL_LIKELIHOOD = -0.7
 _USUAL_FIT = 0.1
-_TELLING, _TAUGHT = 1.0, 2.0
+_SURE_READING = -0.3
+"""A quotation written with this mean log-probability is taken to be in the picture."""
+_TELLING, _NAMING, _TAUGHT = 2.0, 1.0, 4.0
 """Of two captions as likely to be right, prefer the one that says more, or in the user's words."""
 _BLANK_CONFIDENCE = 0.9
 
@@ -40,7 +43,7 @@ class Candidate:
 
     @property
     def merit(self) -> float:
-        telling = self.signs.fit + self.signs.strongest
+        telling = self.signs.fit + self.signs.strongest - _NAMING * self.signs.off_subject
         return self.signs.log_odds("seeing") + _TELLING * telling + _TAUGHT * self.taught
 
     @property
@@ -91,8 +94,8 @@ class Seeing:
             at: one for at, one in zip(shown, written, strict=True) if isinstance(one, PhotoError)
         }
         finalists = {
-            at: self._shortlist(photos[at], drafts[at].text, one)
-            for at, one in zip(shown, written, strict=True)
+            at: self._shortlist(photos[at], drafts[at].text, one, echoed(own, one))
+            for at, own, one in zip(shown, asked, written, strict=True)
             if not isinstance(one, PhotoError)
         }
         texts = sorted({one.sentence for own in finalists.values() for one in own})
@@ -127,7 +130,9 @@ class Seeing:
             )
         return Caption(best.text, best.score, replace(draft.evidence, alternatives=tuple(others)))
 
-    def _shortlist(self, known: Known, draft: str, written: Sequence[Answer]) -> list[Candidate]:
+    def _shortlist(
+        self, known: Known, draft: str, written: Sequence[Answer], echoes: set[str]
+    ) -> list[Candidate]:
         """Judge all by the signs that cost nothing. Only the best go through the text tower."""
         cleaned = [(one, self._clean(one, known)) for one in written]
         whole = [(one, own) for one, own in cleaned if own]
@@ -139,6 +144,7 @@ class Seeing:
             kept = tuple(text for text in rest if self._is_borne_out(text, known))
             for text in filter(self._fast.is_sound, self._shortenings(first)):
                 signs = self._signs(text, others, known, answer)
+                signs = replace(signs, echoes=not echoes.isdisjoint(stems(text)))
                 learned = bool(taught) and taught <= set(stems(text))
                 new = Candidate(text, signs, kept, learned)
                 found[text] = max(new, found.get(text, new), key=lambda one: one.merit)
@@ -165,13 +171,15 @@ class Seeing:
         """Return an answer's sentences, less all that cannot be vouched for."""
         one_sentence, kept = self._style != "detailed", []
         text = answers.without_preamble(answer.text)
+        is_sure = (answer.reading_likelihood or -math.inf) > _SURE_READING
+        read = set(stems(" ".join([known.printed, *(QUOTE.findall(text) if is_sure else ())])))
         for whole in answers.whole_sentences(text, answer.finished, one_sentence):
             sentence = answers.without_guesses(whole)
             if not self._trusting:
-                sentence = answers.without_misreading(sentence, set(stems(known.printed)))
-                sentence = answers.without_names(sentence, known.own_stems)
-            if sentence[:2] == "A ":  # The decoder had to go on from that opening.
-                sentence = agree_articles(f"a{sentence[1:]}")
+                sentence = answers.without_misreading(sentence, read)
+                sentence = answers.without_names(sentence, known.own_stems | read)
+            # The decoder had to go on from its opening, whichever article that has.
+            sentence = agree_articles(f"a{sentence[1:]}" if sentence[:2] == "A " else sentence)
             if len(set(words(sentence)) - FUNCTION_WORDS) > 1:  # "A sign." tells nobody anything.
                 kept.append(as_caption(sentence))
         return kept

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import accumulate, product
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -37,9 +38,8 @@ class _Branch:
     path: list[int]
     """The slots of its prompt and opening."""
     opening: list[int]
-    opening_likelihood: float = 0.0
     written: list[int] = field(default_factory=list)
-    total: float = 0.0
+    scores: list[float] = field(default_factory=list)
     finished: bool = False
 
 
@@ -111,7 +111,7 @@ class SmolWriter:
                 open_, best.tolist(), tokens.tolist(), strict=True
             ):
                 branch.written.append(token)
-                branch.total += score
+                branch.scores.append(score)
                 ended = limits.one_sentence and first_sentence_end(self._text(branch) + " ")
                 branch.finished = token == self._end or bool(ended)
             tokens = tokens[[not branch.finished for _, _, branch in open_]]
@@ -128,13 +128,14 @@ class SmolWriter:
             log_probs = self._llama.log_probs(
                 self._llama.forward(self._llama.embed(tokens), step, cache)
             )
-        return [
-            [
-                Answer(self._text(b), b.finished, b.total / len(b.written), b.opening_likelihood)
-                for b in own
-            ]
-            for own in branches
-        ]
+        return [[self._answer(branch) for branch in own] for own in branches]
+
+    def _answer(self, branch: _Branch) -> Answer:
+        marks = [self._tokenizer.decode([token]).count('"') for token in branch.written]
+        inside = zip(branch.scores, marks, accumulate(marks), strict=True)
+        read = [score for score, own, so_far in inside if so_far % 2 and not own]
+        reading = fmean(read) if read else None
+        return Answer(self._text(branch), branch.finished, fmean(branch.scores), reading)
 
     def _prefill(
         self, seen: Sequence[Tensor], requests: Sequence[Sequence[Request]], room: int
@@ -157,16 +158,8 @@ class SmolWriter:
         step = Step(*(t.to(self._device) for t in (live, sees.sum(dim=2) - 1, sees)))
         states = self._llama.forward(x, step, cache)
         starts = [0, *live.sum(dim=1).cumsum(0).tolist()]
-        asked = [(starts[row], branch) for row, own in enumerate(branches) for branch in own]
-        needed = sorted(
-            {start + slot for start, b in asked for slot in b.path[-len(b.opening) - 1 :]}
-        )
-        found = dict(zip(needed, self._llama.log_probs(states[needed]).cpu(), strict=True))
-        for start, branch in asked:
-            before = zip(branch.path[-len(branch.opening) - 1 :], branch.opening, strict=False)
-            branch.opening_likelihood = sum(float(found[start + slot][t]) for slot, t in before)
-        following = torch.stack([found[start + branch.path[-1]] for start, branch in asked])
-        return branches, following.to(self._device), cache, slots
+        last = [starts[row] + branch.path[-1] for row, own in enumerate(branches) for branch in own]
+        return branches, self._llama.log_probs(states[last]), cache, slots
 
     def _tree(self, visual: Tensor, requests: Sequence[Request]) -> tuple[list[int], list[_Branch]]:
         """Lay a photo's requests out as a tree, in which equal beginnings share their slots."""

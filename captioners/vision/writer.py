@@ -27,8 +27,8 @@ class Answer:
     """False if it ran into the limit on tokens."""
     likelihood: float | None = None
     """The mean log-probability of the tokens that the decoder chose."""
-    opening_likelihood: float | None = None
-    """The log-probability of the whole opening."""
+    reading_likelihood: float | None = None
+    """The same for the tokens inside quotation marks, if there are any."""
 
 
 @dataclass(frozen=True)

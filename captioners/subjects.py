@@ -1,0 +1,37 @@
+"""A second memory, of names: the starter's subjects, each with the mean vector of its sentences."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from .. import starter
+from ..language.stems import stems
+from ..vectors import Vectors, normalise
+
+_GUESSES = 8
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    phrase: str
+    """As a sentence brings it in: "an anvil". A scene or a landmark has none."""
+    cosine: float
+
+    def is_named_in(self, text: str) -> bool:
+        return set(stems(self.name)) <= set(stems(text))
+
+
+class Subjects:
+    def __init__(self, is_blocked: Callable[[str], bool]) -> None:
+        self._names, self._phrases, stored = pq.read_table(starter.SUBJECTS).to_pydict().values()
+        self._vectors = normalise(np.frombuffer(b"".join(stored), np.int8).reshape(len(stored), -1))
+        self._is_blocked = is_blocked
+
+    def nearest(self, image: Vectors) -> list[Subject]:
+        cosines = self._vectors @ image
+        best = sorted(np.argpartition(-cosines, _GUESSES)[:_GUESSES], key=lambda at: -cosines[at])
+        found = (Subject(self._names[at], self._phrases[at], float(cosines[at])) for at in best)
+        return [one for one in found if not self._is_blocked(one.name)]
