@@ -16,6 +16,7 @@ class Accepted:
     sha256: str
     caption: str
     photo: Vectors
+    title: str
 
 
 def accepted_captions(
@@ -26,9 +27,11 @@ def accepted_captions(
     if home.marker.exists():
         rows = query(
             home,
-            "SELECT DISTINCT sha256, caption FROM photos WHERE source IN ('review', 'catalogue') "
+            "SELECT sha256, caption, coalesce(max(title), '') AS title "
+            "FROM photos LEFT JOIN catalogue USING (path, sha256) "
+            "WHERE source IN ('review', 'catalogue') "
             f"AND caption IS NOT NULL AND {UNDER} AND ($archive = '' OR archive = $archive) "
-            "ORDER BY ALL",
+            "GROUP BY ALL ORDER BY ALL",
             {"under": under_label(under), "archive": archive or ""},
         ).to_pylist()
     if not rows:
@@ -45,7 +48,7 @@ def accepted_captions(
             "them with meacap-plus first, or name their encoder with --set encoder.name=NAME."
         )
     return [
-        Accepted(row["sha256"], row["caption"], vectors[row["sha256"]])
+        Accepted(row["sha256"], row["caption"], vectors[row["sha256"]], row["title"])
         for row in rows
         if row["sha256"] in vectors
     ]

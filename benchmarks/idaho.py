@@ -89,8 +89,8 @@ def particulars(rows: list[Row]) -> set[str]:
 
 
 def paired_names(rows: list[Row]) -> set[str]:
-    """Names made of ordinary words, such as High Ore: pairs with capitals in the places' names."""
-    places = (part for row in rows for part in row["location"].split("--"))
+    """Names made of ordinary words, such as High Ore: the pairs that start a title or a place."""
+    places = (part for row in rows for part in [row["title"], *row["location"].split("--")])
     return {pair.lower() for one in places for pair in re.findall(r"^[A-Z]\w+ [A-Z]\w+", one)}
 
 

@@ -60,7 +60,8 @@ def learn(
         raise UsageError(f"The archive {archive} has {standing.captioner}, which takes no memory.")
     settings = Choices(config=config, overrides=overrides).over(standing)
     accepted = accepted_captions(home, settings.encoder.name, archive, under)
-    if not (lessons := lessons_of([(one.sha256, one.caption, one.photo) for one in accepted])):
+    captions = [(one.sha256, one.caption, one.photo) for one in accepted]
+    if not (lessons := lessons_of(captions, [one.title for one in accepted])):
         raise UsageError(
             "These captions hold only names, dates and numbers, which are not learned."
         )

@@ -26,6 +26,7 @@ QUOTE = regex.compile(
 )
 _DERIVED = regex.compile(r".{4}(?:tion|ment|amic|ated|ined|ized|ical|ous|ible|able|graph)s?$")
 _PARTICIPLE = regex.compile(r"..[^eh]ed$|...hed$|^(?:made|drawn|written)$")
+_THREE_CAPITALS = regex.compile(r"\b" + " ".join([r"(\p{Lu}\p{Ll}+)"] * 3))
 _ENDS = frozenset(".!?;|")
 _WITH_NUMBERS = frozenset(
     words("no number ft feet foot ca c circa approx age aged cm mm inch inches")
@@ -81,6 +82,14 @@ def capitalised_inside(text: str) -> Iterator[str]:
     for ends, run in groupby(_TOKEN.findall(text), _ENDS.__contains__):
         if not (ends or _is_title(sentence := list(run))):
             yield from (token.lower() for token in sentence[1:] if token[0].isupper())
+
+
+def named_pairs(text: str) -> Iterator[str]:
+    """Yield, in lower case, the two capitalised words that name a mine, a street or the like."""
+    for first, second, kind in _THREE_CAPITALS.findall(text, overlapped=True):
+        pair = first.lower(), second.lower()
+        if kind.lower() in _KINDS and all(w not in FUNCTION_WORDS | _KINDS for w in pair):
+            yield " ".join(pair)
 
 
 def _is_title(tokens: Sequence[str]) -> bool:

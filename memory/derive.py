@@ -6,7 +6,6 @@ one, so the first n rows are a fair sample.
 
 import hashlib
 import shutil
-from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 
 from .. import starter
 from ..errors import CutlineError
+from ..language.lexicon import Lexicon
 from ..storage.index import ON_DEVICE_UP_TO, DeviceIndex, VectorIndex
 from ..storage.memories import StoredMemory, as_matrix
 from ..storage.rows import Rows, open_rows
@@ -42,7 +42,7 @@ class Searchable:
     statistics: Statistics
     photos: "tuple[VectorIndex, Rows] | None" = None
     """In a learned memory, the vector of each sentence's own photo."""
-    common: Set[str] | None = None
+    common: Lexicon | None = None
     """If given, names, dates and numbers are taken out of what is retrieved. These are no names."""
 
     def first(self, count: int) -> "Searchable":

@@ -2,14 +2,15 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from ..encoders.spec import EncoderSpec
 from ..language.lexicon import common_words
-from ..language.particulars import generalise
+from ..language.particulars import generalise, named_pairs
 from ..language.sentences import split_sentences
 from ..language.words import MAX_WORDS, words
 from ..storage.memories import LEARNED, StoredMemory
@@ -26,11 +27,19 @@ class Lesson:
     photo: Vectors
 
 
-def lessons_of(captions: Sequence[tuple[str, str, Vectors]]) -> list[Lesson]:
-    """Take (hash, caption, vector). A caption that is nothing but names teaches nothing."""
+def lessons_of(
+    captions: Sequence[tuple[str, str, Vectors]], titles: Sequence[str] = ()
+) -> list[Lesson]:
+    """Take (hash, caption, vector). A caption that is nothing but names teaches nothing.
+
+    The catalogue's `titles` show which ordinary words are names here.
+    """
     common, lessons = common_words(caption for _, caption, _ in captions), {}
+    common = replace(common, pairs={*common.pairs, *chain(*map(named_pairs, titles))})
     for sha256, caption, photo in captions:
-        sentences = split_sentences(generalise(" ".join(caption.split()), common))
+        sentences = split_sentences(
+            generalise(common.with_capitals(" ".join(caption.split())), common)
+        )
         # Later sentences tell the history, which cannot be seen in another photo.
         if text := next((one for one in sentences if 0 < len(words(one)) <= 2 * MAX_WORDS), ""):
             hashed = hashlib.blake2b(f"{sha256}{text}".encode(), digest_size=8).digest()

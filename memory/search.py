@@ -1,6 +1,6 @@
 """Retrieval from one or more memories: equation 1 of MeaCap."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import starter
-from ..language.lexicon import common_words
+from ..language.lexicon import Lexicon, common_words
 from ..language.particulars import generalise
 from ..language.records import Scored
 from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, open_memory
@@ -158,11 +158,11 @@ class Memory:
             [places[at] for at in order],
         )
 
-    def _general(self, text: str, common: Set[str]) -> str:
+    def _general(self, text: str, common: Lexicon) -> str:
         if len(self._generalised) > _REMEMBERED:
             self._generalised = {}
         if (key := (text, id(common))) not in self._generalised:
-            self._generalised[key] = generalise(text, common)
+            self._generalised[key] = generalise(common.with_capitals(text), common)
         return self._generalised[key]
 
 

@@ -38,3 +38,9 @@ def test_no_name_or_number_survives_wherever_it_stands(tokens, particular, at):
     text = " ".join([*tokens[:at], particular, *tokens[at:]])
     general = generalise(text, common_words([text])).lower()
     assert particular.lower() not in general and not any(map(str.isdigit, general))
+
+
+def test_a_name_made_of_common_words_goes_even_where_it_lacks_its_capitals():
+    common = common_words(["Silver King Mine, upper level", "Silver king pump station."])
+    assert generalise(common.with_capitals("Silver king pump station."), common) == "Pump station."
+    assert common.with_capitals("A silver cup for a king.") == "A silver cup for a king."
