@@ -96,17 +96,14 @@ def requests(known: Known, style: Style, count: int) -> list[Request]:
     how = "in three or four plain sentences" if style == "detailed" else "in one short sentence"
     plain, opening = f"Describe this image {how}.", _opening(known)
     names, concepts = known.glance.names, known.context.concepts.phrases
-    subjects, told = [one for one in known.glance.subjects if one.phrase], ""
+    told = ""
     if known.catalogued:
         told += f" Its catalogue entry is: {known.catalogued}."
     if known.printed:
         told += f' Text in it: "{" ".join(known.printed.split())[:_PRINTED_CHARACTERS]}".'
-    hints = list(dict.fromkeys([*(s.name for s in subjects[:1]), *names[:1], *concepts[:1]]))
-    asked = [
-        Request(
-            f"{plain} It may show: {', '.join(hints)}.{told}" if hints else plain + told, opening
-        )
-    ]
+    # Told of two names for one thing, a small decoder writes that it sees both.
+    hint = "".join(f" It may show: {one}." for one in [*concepts, *names][:1])
+    asked = [Request(f"{plain}{hint}{told}", opening)]
     if taught := known.taught:
         lead_in = PLAIN_OPENING if opening == "A" else f"{opening.removesuffix(' of')} of"
         asked.append(Request(plain, f"{lead_in} {taught}"))

@@ -28,8 +28,10 @@ _USUAL_LIKELIHOOD = -0.7
 _USUAL_FIT = 0.1
 _SURE_READING = -0.3
 """A quotation written with this mean log-probability is taken to be in the picture."""
-_TELLING, _NAMING, _TAUGHT = 2.0, 1.0, 4.0
+_TELLING, _NAMING, _TAUGHT = 1.0, 3.0, 4.0
 """Of two captions as likely to be right, prefer the one that says more, or in the user's words."""
+_BLIND = 3.0
+"""The fast caption was made to fit the vector, so its fit flatters it."""
 _BLANK_CONFIDENCE = 0.9
 
 
@@ -44,7 +46,8 @@ class Candidate:
     @property
     def merit(self) -> float:
         telling = self.signs.fit + self.signs.strongest - _NAMING * self.signs.off_subject
-        return self.signs.log_odds("seeing") + _TELLING * telling + _TAUGHT * self.taught
+        bonus = _TAUGHT if self.taught else -_BLIND * self.signs.blind
+        return self.signs.log_odds("seeing") + _TELLING * telling + bonus
 
     @property
     def confidence(self) -> float:
@@ -142,7 +145,9 @@ class Seeing:
         for at, (answer, (first, *rest)) in enumerate(whole):
             others = [own[0] for place, (_, own) in enumerate(whole) if place != at]
             kept = tuple(text for text in rest if self._is_borne_out(text, known))
-            for text in filter(self._fast.is_sound, self._shortenings(first)):
+            for text in filter(
+                self._fast.is_sound, self._shortenings(first) if answer else [first]
+            ):
                 signs = self._signs(text, others, known, answer)
                 signs = replace(signs, echoes=not echoes.isdisjoint(stems(text)))
                 learned = bool(taught) and taught <= set(stems(text))
