@@ -11,6 +11,7 @@ import csv
 import json
 import re
 import shutil
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,17 +62,22 @@ def halve(idaho: Path, folder: Path, half: str) -> Halves:
     return Halves(images, folder, *sides)
 
 
+def subjects(row: Row, meant: dict[str, set[str]]) -> set[str]:
+    """The TGM terms that a row's subjects stand for, with or without their qualifiers."""
+    written = [term.strip().lower() for term in row["subject"].split(";")]
+    return set().union(*(meant[name] or meant[name.partition(" (")[0]] for name in written))
+
+
 @app.command()
 def keywords(idaho: Path, folder: Path, half: str = "test") -> None:
     """How often is one of the first five `tgm` terms the cataloguer's own?"""
     halves = halve(idaho, folder, half)
-    tgm = {label.lower() for label in find_vocabulary("tgm", Workspace(folder)).load().labels}
-    own = {
-        row["filename"]: terms
-        for row in halves.measured
-        if not row["parentid"]
-        and (terms := tgm & {term.strip().lower() for term in row["subject"].split(";")})
-    }
+    meant = defaultdict(set)
+    for term in find_vocabulary("tgm", Workspace(folder)).load().terms:
+        for name in (term.label, *term.synonyms):
+            meant[name.lower()].add(term.label.lower())
+    own = {row["filename"]: subjects(row, meant) for row in halves.measured if not row["parentid"]}
+    own = {file: terms for file, terms in own.items() if terms}
     for name, teaching in (("alone", []), ("with the other half's terms", halves.teaching)):
         home = halves.workspace(teaching)
         cutline.caption(halves.images, workspace=home, keywords="tgm", quality="fast")

@@ -69,8 +69,13 @@ class Vocabulary:
         for name in names:
             if (term := self._by_full_name.get(stems(name))) is not None:
                 return term
-            if len(senses := self._by_name.get(stems(_QUALIFIER.sub("", name)), [])) == 1:
-                return senses[0]
+            is_place = re.search(r"\s\([A-Z]", name)  # "Butte (Mont.)" is no butte.
+            bare = name if is_place else _QUALIFIER.sub("", name)
+            senses = self._by_name.get(stems(bare), [])
+            # A synonym of both "Panoramic photographs" and "Panoramic views" is in no real doubt.
+            starts = {self.labels[t].split()[0] for t in senses}
+            if len(senses) == 1 or (len(starts) == 1 and stems(*starts) != stems(bare)[:1]):
+                return senses[-1]
         return None
 
     def _named_in(self, text: str) -> frozenset[int]:
