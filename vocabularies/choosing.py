@@ -26,11 +26,11 @@ class Keyword:
 class Weights:
     """What each piece of evidence adds to a term's log-odds. docs/keywords.md explains them."""
 
-    base: float = -3.9
-    above_chance: float = 59
+    base: float = -3.5
+    above_chance: float = 45
     below_best: float = 6
     mentions: float = 0.29
-    in_caption: float = 1.1
+    in_caption: float = 2.0
     in_retrieved: float = 2.1
     shared: float = 1.5
     rivals: float = 0.35
@@ -64,6 +64,7 @@ class Chooser:
         self._is_listed = cache(lambda term: blocked.blocks(vocabulary.labels[term]))
         self._below = Counter(a for t in range(len(vectors)) for a in vocabulary.ancestors(t))
         self._photograph = vocabulary.find(PHOTOGRAPH.names)
+        self._made_by_hand = {vocabulary.find([name]) for name in ("painting", "drawing")}
 
     def choose(
         self,
@@ -83,6 +84,8 @@ class Chooser:
         least = math.log(threshold / (1 - threshold))
         earned = {term: value for term, value in odds.items() if value >= least}
         made_as = self.vocabulary.find(medium.names)
+        if medium is PHOTOGRAPH and not self._made_by_hand.isdisjoint(earned):
+            made_as = None  # A picture is no photograph merely for want of a clearer medium.
         if made_as is not None and self._is_allowed(made_as):
             earned[made_as] = max(odds.get(made_as, least), least)
         kept = self._narrowest(earned, exempt={made_as, *votes})

@@ -12,7 +12,7 @@ from ...encoders.spec import EncoderSpec
 from ...hashing import digest, file_sha256
 from ...language.blocking import block_list
 from ...storage.schema.described import KEYWORD_LISTS
-from ...vocabularies.choosing import Chooser
+from ...vocabularies.choosing import Chooser, Weights
 from ...vocabularies.embedding import check_encoder, has_shipped_vectors, text_vectors
 from ...vocabularies.probes import Probes
 from ...vocabularies.shelf import find_vocabulary
@@ -68,7 +68,7 @@ class Keywords(Stage):
     def recipe(self) -> str:
         """`learn` is left out: it shapes rows only through the lesson."""
         check_encoder(encoder_of(self.setup), "--keywords")
-        options = [self.options.threshold, self.options.limit]
+        options = [self.options.threshold, self.options.limit, vars(Weights())]
         made_from = [file_sha256(self.shelved.path), self.blocked.digest]
         inputs = [stage.recipe for stage in self.inputs]
         lesson = self.lesson and self.lesson.name

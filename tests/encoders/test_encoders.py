@@ -90,3 +90,19 @@ def test_the_int8_tower_stays_close_to_float32_whatever_the_batch():
 def test_int8_is_refused_for_other_families(tmp_path):
     with pytest.raises(UsageError, match="int8 is for SigLIP"):
         encoder_spec(str(tiny_clip(tmp_path)), "int8", "cpu")
+
+
+def test_text_is_lowered_where_the_tokenizer_only_says_that_it_is(tmp_path):
+    import json
+
+    from miniatures import tiny_siglip
+
+    from cutline.encoders.spec import encoder_spec
+    from cutline.encoders.texts import TextEncoder
+
+    folder = tiny_siglip(tmp_path)
+    for name, change in (("", {"normalizer": None}), ("_config", {"do_lower_case": True})):
+        path = folder / f"tokenizer{name}.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    upper, lower = TextEncoder(encoder_spec(str(folder))).embed(["A DOG", "a dog"])
+    assert upper @ lower > 0.9999

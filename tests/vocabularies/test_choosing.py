@@ -1,0 +1,64 @@
+"""Keywords, in a space where each term has an axis of its own."""
+
+import numpy as np
+import pytest
+
+from cutline.formats.vocabularies import Term
+from cutline.language.blocking import BlockList
+from cutline.vectors import normalise
+from cutline.vocabularies.choosing import Chooser
+from cutline.vocabularies.examples import Examples
+from cutline.vocabularies.probes import BLANK, PHOTOGRAPH
+from cutline.vocabularies.vocabulary import Vocabulary
+
+CHURCHES = [f"{name} churches" for name in ("Anglican", "Baptist", "Lutheran", "Methodist")]
+TERMS = [
+    *(Term(name) for name in ("Churches", "Dogs", "Headframes", "Paintings", "Photographs")),
+    *(Term(name, broader=("Churches",)) for name in CHURCHES),
+    Term("Terriers", broader=("Dogs",)),
+    Term("Slaves"),
+    Term("Field hands", broader=("Slaves",)),
+]
+VOCABULARY = Vocabulary(TERMS, [0] * len(TERMS))
+
+
+class Fixed:
+    def __init__(self, medium):
+        self.medium, self.chance = (lambda _: medium), (lambda _: 0.0)
+
+
+def picture(cosines):
+    own = [cosines.get(term.label, -0.05) for term in TERMS]
+    return normalise(np.array([*own, np.sqrt(1 - np.square(own).sum())], np.float32))
+
+
+def keywords(cosines, caption="", medium=PHOTOGRAPH, examples=None, sha256="new"):
+    axes = np.eye(len(TERMS), len(TERMS) + 1, dtype=np.float32)
+    chooser = Chooser(VOCABULARY, axes, Fixed(medium), BlockList("slave"), examples)
+    found = chooser.choose(picture(cosines), caption, (), sha256, threshold=0.5, limit=12)
+    return {keyword.term for keyword in found}
+
+
+@pytest.mark.parametrize(
+    ("cosines", "expected"),
+    [
+        ({"Terriers": 0.14, "Dogs": 0.1}, {"Terriers", "Photographs"}),
+        (dict.fromkeys(CHURCHES, 0.07) | {"Churches": 0.06}, {"Churches", "Photographs"}),
+        ({"Slaves": 0.2, "Field hands": 0.2}, {"Photographs"}),
+        ({"Paintings": 0.12}, {"Paintings"}),
+    ],
+)
+def test_the_narrowest_term_that_is_sure_and_allowed(cosines, expected):
+    assert keywords(cosines) == expected
+
+
+def test_a_doubtful_term_needs_the_caption_and_a_blank_page_gets_none():
+    assert "Dogs" not in keywords({"Dogs": 0.05})
+    assert "Dogs" in keywords({"Dogs": 0.05}, "A dog in a yard.")
+    assert keywords({"Dogs": 0.2}, medium=BLANK) == set()
+
+
+def test_similar_photos_learn_a_persons_term_but_its_own_photo_does_not():
+    examples = Examples(["taught"], picture({})[None], [[VOCABULARY.find(["headframe"])]])
+    assert "Headframes" in keywords({}, examples=examples)
+    assert "Headframes" not in keywords({}, examples=examples, sha256="taught")
