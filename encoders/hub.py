@@ -15,6 +15,7 @@ PINNED = {
     "HuggingFaceTB/SmolVLM-500M-Instruct": "753c1752602b5e739af7a7fa6947a635051897a3",
 }
 """The default models' commits. A revision is in the recipe, so a new one would redo every photo."""
+_MEGABYTES = dict(zip(PINNED, (820, 90, 1020), strict=True))
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
@@ -107,7 +108,8 @@ def _fetch(name: str) -> Path:
     try:
         if not cached:
             hf_hub_download(name, "config.json", revision=revision)
-            notice(f"Downloading {name} (needed once).")
+            size = f", {_MEGABYTES[name]:,} MB" if name in _MEGABYTES else ""
+            notice(f"Downloading {name}{size}. It is needed once, and then works offline.")
         for weights in ("*.safetensors", "pytorch_model*.bin"):
             patterns = [*_SMALL_FILES, weights]
             folder = Path(

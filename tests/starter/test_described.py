@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 import cutline
 from cutline import starter
 from cutline.encoders.ocr import TextReader
-from cutline.pipeline.reading import PhotoLoader
+from cutline.formats.locations import Reader
 
 pytestmark = [pytest.mark.real_models, pytest.mark.needs("rapidocr")]
 
@@ -55,7 +55,7 @@ def test_a_new_workspace_gives_keywords_and_sizes_and_reads_only_what_holds_prin
 def test_another_vocabulary_reads_no_photo(photos, tmp_path, monkeypatch):
     (tmp_path / "terms.txt").write_text("Pets\n  Cats\n  Dogs\nRockets\n")
     cutline.build_vocabulary("own", tmp_path / "terms.txt")
-    monkeypatch.setattr(PhotoLoader, "_read", None)
+    monkeypatch.setattr(Reader, "open", None)
     assert cutline.caption(photos, keywords="own,tgm", ocr=True).images_failed == 0
     rows = cutline.sql("FROM keywords WHERE path LIKE '%cat.jpg' AND term = 'Cats'")
     found = {row["vocabulary"]: row["broader"] for row in rows}
