@@ -79,13 +79,13 @@ def _residue(a: Grids, b: Grids, crop: NDArray[np.float32]) -> NDArray[np.float3
 
 def _sources(crop: NDArray[np.float32]) -> NDArray[np.float32]:
     """[pairs, 2, SIDE]: where in b each of a's rows and columns lies."""
-    return (1 + crop[..., :1]) * _PLACES + crop[..., 1:]  # type: ignore[no-any-return]
+    return (1 + crop[..., :1]) * _PLACES + crop[..., 1:]
 
 
 def _overlap(crop: NDArray[np.float32]) -> Grids:
     """The edges are left out: a blur there takes in what the other picture has lost."""
     inside = np.maximum(np.abs(_sources(crop)), np.abs(_PLACES)) < SIDE / 2 - 2
-    return (inside[:, 0, :, None] & inside[:, 1, None, :]).astype(np.float32)
+    return np.asarray((inside[:, 0, :, None] & inside[:, 1, None, :]).astype(np.float32))
 
 
 def _kernel(sources: NDArray[np.float32], blur: float) -> NDArray[np.float32]:

@@ -20,7 +20,8 @@ from cutline import starter
 from cutline.captioners.base import ImageBatch
 from cutline.captioners.judge import Signs
 from cutline.captioners.meacap.fast import Fast
-from cutline.captioners.plan import load_captioner, plan_captioning
+from cutline.captioners.plan import plan_captioning
+from cutline.captioners.vision.captioner import Seeing, load
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.encoders.images import load_image_encoder
@@ -44,9 +45,9 @@ def fit(judged: Judged) -> np.ndarray:
 
     def loss(weights: np.ndarray) -> float:
         surprise = -log_expit(sides * (signs @ weights)).sum()
-        return surprise + (((weights - prior) / spread) ** 2).sum() / 2
+        return float(surprise + (((weights - prior) / spread) ** 2).sum() / 2)
 
-    return minimize(loss, prior).x
+    return np.asarray(minimize(loss, prior).x)
 
 
 def design(judged: Judged) -> np.ndarray:
@@ -66,7 +67,7 @@ def held_out_auc(judged: Judged) -> float:
     return float((rated[right, None] > rated[~right]).mean())
 
 
-def fit_both(seeing, fast: Fast, batch: ImageBatch, names: list[str]) -> None:
+def fit_both(seeing: Seeing, fast: Fast, batch: ImageBatch, names: list[str]) -> None:
     with VERDICTS.open(encoding="utf-8") as file:
         verdicts = {
             (r["file"], r["caption"]): r["acceptable"] == "yes" for r in csv.DictReader(file)
@@ -99,7 +100,7 @@ def main(wild: Path) -> None:
     pictures = [decode_image(path.read_bytes(), 512) for path in paths]
     names = [path.name for path in paths]
     batch = ImageBatch(names, load_image_encoder(good.encoder).embed(pictures), pictures)
-    fit_both(load_captioner(good), Fast(fast), batch, names)
+    fit_both(load(good), Fast(fast), batch, names)
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ def pack_subjects() -> None:
         article = agree_articles(f"a {name.lower()}").split()[0]
         return f"{article} {name}" if counted and not re.search("[^sui]s$", name) else name
 
-    means = normalise([np.mean([vectors[t] for t in own], axis=0) for own in sentences.values()])
+    means = normalise(np.stack([sum(map(vectors.__getitem__, own)) for own in sentences.values()]))
     columns = [list(sentences), list(map(phrase, sentences)), [*map(bytes, quantise(means))]]
     table = pa.table(columns, ["name", "phrase", "embedding"])
     pq.write_table(table, starter.SUBJECTS, compression="zstd", use_dictionary=False)
