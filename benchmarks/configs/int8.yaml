@@ -1,8 +1,7 @@
-# What int8 costs in quality. No vectors are named, so that each precision embeds the photos itself.
+# What `fast` and its int8 tower cost in quality, beside `classic` in float32.
 datasets:
-  flickr8k-test: {path: $DATA/flickr8k, split: test}
-  coco-48: {path: $DATA/photos/captions.json}
+  coco-421: {path: $DATA/coco-421.json, images: $DATA/coco-421}
 columns: [bleu_4, meteor, cider, disfluent]
 rows:
-  - captioner: meacap-plus
-    grid: {encoder.precision: [float32, int8]}
+  - {name: classic, captioner: meacap-plus}
+  - {name: fast, captioner: meacap-plus, settings: {quality: fast, encoder.precision: quick}}
