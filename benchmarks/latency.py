@@ -10,7 +10,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +17,7 @@ from statistics import median
 
 import numpy as np
 import typer
-from measuring import hardware, seconds
+from measuring import hardware, seconds, unpack
 from PIL import Image
 from throughput import measure
 
@@ -31,10 +30,7 @@ def commands(scratch: Path, files: list[Path], commit: str | None) -> Iterator[d
     (folder := scratch / "photos").mkdir(parents=True)
     environment = os.environ | {"PREFECT_HOME": str(scratch / "prefect")}
     if commit:
-        export = ["git", "archive", "--prefix=cutline/", commit]
-        code = subprocess.check_output(export, cwd=Path(__file__).parents[1])
-        with tarfile.open(fileobj=io.BytesIO(code)) as packed:
-            packed.extractall(scratch, filter="data")
+        unpack(commit, scratch)
         environment["PYTHONPATH"] = str(scratch)
 
     def command(*arguments: object) -> float:

@@ -1,9 +1,12 @@
 """What the speed and size benchmarks share: clocks, peak memory and the hardware's name."""
 
+import io
 import multiprocessing
 import os
 import platform
 import re
+import subprocess
+import tarfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -32,7 +35,17 @@ def alone(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]
 
 
 def _with_peak(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
-    """Linux only. The resident size counts mapped files, and starts anew with the process."""
-    result = function(*arguments)
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return result, int(peak[1]) * 1024 / 1e9
+    return function(*arguments), peak()
+
+
+def peak() -> float:
+    """In GB, on Linux. The resident size counts mapped files, and starts anew with the process."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
+
+
+def unpack(commit: str, folder: Path) -> None:
+    """Put a commit's code into `folder`, which then belongs on PYTHONPATH."""
+    export = ["git", "archive", "--prefix=cutline/", commit]
+    code = subprocess.check_output(export, cwd=Path(__file__).parents[1])
+    with tarfile.open(fileobj=io.BytesIO(code)) as packed:
+        packed.extractall(folder, filter="data")

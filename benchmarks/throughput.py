@@ -3,12 +3,17 @@
 python benchmarks/throughput.py PHOTOS meacap-plus consensus nic,model=NAME \
     meacap-plus,encoder.precision=int8 hf:HuggingFaceTB/SmolVLM-256M-Instruct,photos=8
 
-Each row is a captioner and its settings. It runs in a fresh process and workspace, and is warmed up
-on the bundled photos, which is its start-up. The tower is timed just before and after it.
+Each row is a captioner and its settings, then optionally `photos=N`, then `commit=COMMIT` for that
+commit's code. It runs in a fresh process and workspace, and is warmed up on the bundled photos,
+which is its start-up. The tower is timed just before and after it.
 """
 
+import math
 import multiprocessing
 import os
+import pickle
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -17,7 +22,7 @@ from statistics import median
 from typing import Any
 
 import typer
-from measuring import hardware, seconds
+from measuring import hardware, peak, seconds, unpack
 
 from cutline import starter
 from cutline.archive.changes import Pending, Scope
@@ -56,7 +61,7 @@ class Tower:
 
 
 def work(settings: list[str], files: list[Path], home: Path, ready: Any) -> tuple[float, ...]:
-    """Return one worker's start-up, its time on `files`, and the captioner's part of that."""
+    """Return one worker's start-up, its time on `files`, the captioner's part, and its GB."""
     began = time.perf_counter()
     chosen = load_settings(Settings, None, settings)
     run, stages = chosen.run, archive_stages(chosen, Workspace(home))
@@ -73,11 +78,13 @@ def work(settings: list[str], files: list[Path], home: Path, ready: Any) -> tupl
     ready.wait()
     began = time.perf_counter()
     captioning = process(files)
-    return start_up, time.perf_counter() - began, captioning
+    return start_up, time.perf_counter() - began, captioning, peak()
 
 
-def measure(row: str, files: list[Path], device: str, workers: int) -> tuple[float, float, float]:
-    """Return photos a second, the start-up, and the captioner's milliseconds a photo."""
+def measure(row: str, files: list[Path], device: str, workers: int) -> tuple[float, ...]:
+    """Return photos a second, the start-up, the captioner's milliseconds a photo, and GB."""
+    if ",commit=" in row:
+        return measure_at(*row.split(",commit="), files, device, workers)
     name, *settings = row.split(",")
     if settings and settings[-1].startswith("photos="):
         files = files[: int(settings.pop().removeprefix("photos="))]
@@ -97,8 +104,18 @@ def measure(row: str, files: list[Path], device: str, workers: int) -> tuple[flo
             pool.submit(work, settings, files[n::workers], Path(home, str(n)), ready)
             for n in range(workers)
         ]
-        start_ups, times, captioning = zip(*(job.result() for job in jobs), strict=True)
-    return len(files) / max(times), max(start_ups), 1000 * sum(captioning) / len(files)
+        start_ups, times, captioning, peaks = zip(*(job.result() for job in jobs), strict=True)
+    return len(files) / max(times), max(start_ups), 1000 * sum(captioning) / len(files), max(peaks)
+
+
+def measure_at(row: str, commit: str, files: list[Path], *options: object) -> tuple[float, ...]:
+    script = "import pickle, throughput; print(*throughput.measure(*pickle.load(open(0, 'rb'))))"
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(commit, Path(scratch))
+        path = {"PYTHONPATH": os.pathsep.join([scratch, f"{scratch}/cutline/benchmarks"])}
+        given, command = pickle.dumps((row, files, *options)), [sys.executable, "-P", "-c", script]
+        printed = subprocess.check_output(command, input=given, env=os.environ | path)
+    return (*map(float, printed.split()[-3:]), math.nan)
 
 
 def main(
@@ -108,7 +125,7 @@ def main(
     print(
         f"{hardware()}; {tower.spec.device}; the tower in {tower.spec.dtype}; medians of {rounds}"
     )
-    print("| Row | Photos/s | Tower | Ratio | Range | Start-up, s | Captioner, ms |")
+    print("| Row | Photos/s | Tower | Ratio | Range | Start-up, s | Captioner, ms | GB |")
     for row in rows:
         found, before = [], tower.rate()
         for _ in range(rounds):
@@ -116,11 +133,11 @@ def main(
             after = tower.rate()
             floor, before = (before + after) / 2, after
             found.append((rate, floor, rate / floor, *others))
-        rate, floor, ratio, start_up, captioning = map(median, zip(*found, strict=True))
+        rate, floor, ratio, start_up, captioning, size = map(median, zip(*found, strict=True))
         least, *_, most = sorted([one[2] for one in found] * 2)
         print(
             f"| {row} | {rate:.2f} | {floor:.2f} | {ratio:.3f} | {least:.2f}-{most:.2f} "
-            f"| {start_up:.0f} | {captioning:.0f} |",
+            f"| {start_up:.0f} | {captioning:.0f} | {size:.1f} |",
             flush=True,
         )
 

@@ -40,6 +40,15 @@ def test_a_released_recipe_keeps_its_hash(workspace, settings, recipe, vectors):
     assert (plan.recipe, plan.encoder.recipe) == (recipe, vectors)
 
 
+@pytest.mark.parametrize(
+    ("quality", "recipe"), [("fast", "b56e615994a074df"), ("good", "59f858f947345505")]
+)
+def test_a_quality_keeps_its_hash(workspace, quality, recipe):
+    chosen = {"quality": quality, "encoder.precision": "quick", "run.device": "cpu"}
+    plan = plan_captioning(load_settings(Settings, None, chosen), workspace)
+    assert (plan.recipe, plan.encoder.recipe) == (recipe, INT8)
+
+
 def test_the_sample_photos_keep_their_captions():
     photos = sorted(starter.PHOTOS.glob("*.jpg"))
     described = cutline.describe(photos, overrides={"run.device": "cpu"}, quality="classic")

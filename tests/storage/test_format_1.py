@@ -23,6 +23,8 @@ from cutline.storage.upkeep import result_stores
 from cutline.storage.vectors import VectorStore
 from cutline.storage.workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
 FIRST, SECOND = "20261225-072834-5d71ce", "20261225-072900-9ddd17"
 KEPT = ["astronaut", "cat", "coffee", "galaxies", "photographer"]
 

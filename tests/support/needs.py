@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 SLOW_FOLDERS = {"flows", "report", "review", "starter", "tasks", "training"}
-SLOW_FIXTURES = {"echo", "prefect_env", "shared_data"}
+SLOW_FIXTURES = {"echo", "prefect_env", "shared_data", "world", "describe"}
 
 
 def little(item):
