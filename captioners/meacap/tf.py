@@ -44,7 +44,8 @@ class TrainingFree(Filling):
     def _rank(self, sentences: Iterable[str], context: Context) -> list[Scored]:
         mended = {one: self._or_retrieved(one, context) for one in sentences}
         grown = {text for one, text in mended.items() if words(text)[1:] == words(one)[1:]}
-        texts = sorted({text for text in grown if not is_disfluent(text)} or {*mended.values()})
+        sound = {text for text in grown if len(words(text)) > 2 and not is_disfluent(text)}
+        texts = sorted(sound or {*mended.values()})
         (agreements,) = self._finder.agreement.scores([texts], [context.neighbours])
         heard = {run for text in context.neighbours.texts for run in _triples(text)}
         doubts = [math.exp(-_PER_UNHEARD * len(_triples(text) - heard)) for text in texts]
