@@ -90,7 +90,7 @@ def manuals_queries() -> list[str]:
 def ask(home: Workspace, query: str) -> tuple[int, float]:
     began = time.process_time()
     with connect(home) as connection:
-        rows = sum(map(len, connection.execute(query).to_arrow_reader(2048)))
+        rows = sum(map(len, connection.sql(query).to_arrow_reader(2048)))
     return rows, time.process_time() - began
 
 
