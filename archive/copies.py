@@ -1,7 +1,9 @@
 """Near copies: vectors -> their neighbours, by FAISS -> pairs whose sketches agree -> groups."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,12 +81,19 @@ def _cosines(vectors: NDArray[np.int8], pairs: Numbers) -> NDArray[np.float32]:
 
 
 def _agreeing(sketches: NDArray[np.uint8], pairs: Numbers) -> Numbers:
-    agree = np.empty(len(pairs), bool)
-    with progress("Comparing", len(pairs) if len(pairs) > _BATCH else 0) as advance:
-        for part in _parts(len(pairs), _ALIGNED_AT_ONCE):
-            agree[part] = difference(*(sketches[side] for side in pairs[part].T)) <= MOST_DIFFERENCE
+    def agreeing(part: slice) -> Numbers:
+        own = pairs[part]
+        return own[difference(*(sketches[side] for side in own.T)) <= MOST_DIFFERENCE]
+
+    kept, parts = [pairs[:0]], list(_parts(len(pairs), _ALIGNED_AT_ONCE))
+    with (
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+        progress("Comparing", len(pairs) if len(pairs) > _BATCH else 0) as advance,
+    ):
+        for part, found in zip(parts, pool.map(agreeing, parts), strict=True):
+            kept.append(found)
             advance(part.stop - part.start)
-    return pairs[agree]
+    return np.concatenate(kept)
 
 
 def _parts(count: int, size: int = _BATCH) -> Iterator[slice]:

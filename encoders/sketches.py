@@ -16,6 +16,7 @@ Grids = NDArray[np.float32]
 
 _PLACES = np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2
 _BLURS = (3.0, 3.0, 2.0, 2.0, 1.2, 1.2, 0.8)
+_ROUGH, _HOPELESS = 3, 0.15
 _FINE, _COARSE = 0.8, 2.0
 _MOST_SCALE, _MOST_SHIFT = 0.3, 5.0
 _NOISE = 0.5
@@ -38,20 +39,29 @@ def outline(sketches: NDArray[np.uint8]) -> NDArray[np.float32]:
 def difference(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> NDArray[np.float32]:
     """For each pair of sketches, how far their detail differs, once laid over each other.
 
-    It is near 0 for copies, over 1 for other pictures, and infinite for one without detail.
+    It is near 0 for copies, and over 1 or infinite for other pictures or one without detail.
     """
     a, b = _grids(first), _grids(second)
-    return _residue(a, b, _alignment(a, b))
+    crop, mismatch = _alignment(a, b, np.zeros((len(a), 2, 2), np.float32), _BLURS[:_ROUGH])
+    found, close = np.full(len(a), np.inf, np.float32), mismatch < _HOPELESS
+    if close.any():  # Most pairs are only look-alikes, and are spared the finer steps.
+        a, b = a[close], b[close]
+        found[close] = _residue(a, b, _alignment(a, b, crop[close], _BLURS[_ROUGH:])[0])
+    return found
 
 
 def _grids(sketches: NDArray[np.uint8]) -> Grids:
     return sketches.reshape(-1, SIDE, SIDE).astype(np.float32)
 
 
-def _alignment(a: Grids, b: Grids) -> NDArray[np.float32]:
-    """Find by Gauss-Newton the crop that lays b on a: [pairs, (down, across), (scale, shift)]."""
-    crop = np.zeros((len(a), 2, 2), np.float32)
-    for blur in _BLURS:
+def _alignment(
+    a: Grids, b: Grids, crop: NDArray[np.float32], blurs: tuple[float, ...]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Improve by Gauss-Newton the crop that lays b on a: [pairs, (down, across), (scale, shift)].
+
+    Also return the mean squared error before the last step.
+    """
+    for blur in blurs:
         overlap = _overlap(crop)
         fixed, moved = (
             _standard(_blurred(a, blur), overlap),
@@ -64,7 +74,7 @@ def _alignment(a: Grids, b: Grids) -> NDArray[np.float32]:
         step = np.linalg.solve(normal, slopes @ (fixed - moved).reshape(len(a), -1, 1))
         limits = np.array([_MOST_SCALE, _MOST_SHIFT], np.float32)
         crop = np.clip(crop + step.reshape(-1, 2, 2), -limits, limits)
-    return crop
+    return crop, _mean((fixed - moved) ** 2 * overlap)
 
 
 def _residue(a: Grids, b: Grids, crop: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """Reads a vocabulary as people have one: a list, an indented outline, a table or SKOS."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,9 +59,9 @@ def read_terms(path: Path, column: str | None = None) -> list[Term]:
                 f"{path}: {term.label[:40]!r}... is over {MAX_LETTERS} characters long. "
                 "Put each term on a line of its own."
             )
-        first = terms.setdefault(term.label.casefold(), term)
+        first = terms.setdefault(_key(term.label), term)
         if first is not term:
-            terms[term.label.casefold()] = replace(
+            terms[_key(term.label)] = replace(
                 first,
                 synonyms=first.synonyms + term.synonyms,
                 broader=first.broader + term.broader,
@@ -72,15 +73,20 @@ def read_terms(path: Path, column: str | None = None) -> list[Term]:
         raise UsageError(f"{path} holds no terms. Give one a line, a column `term`, or SKOS.")
     # A broader term that is never listed is a term all the same.
     for name in [name for term in terms.values() for name in term.broader if name not in labels]:
-        terms.setdefault(name.casefold(), Term(name))
+        terms.setdefault(_key(name), Term(name))
     return [
         replace(
             term,
             synonyms=_once(term.synonyms),
-            broader=_once(labels.get(n) or terms[n.casefold()].label for n in term.broader),
+            broader=_once(labels.get(n) or terms[_key(n)].label for n in term.broader),
         )
         for term in terms.values()
     ]
+
+
+def _key(label: str) -> str:
+    """Catalogues close a heading with a full stop in one place, and not in another."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def _entries(path: Path, column: str | None) -> Iterator[Term]:
@@ -100,6 +106,9 @@ def _has_header(path: Path, lines: list[str]) -> bool:
     first = next((number for number, line in enumerate(lines, 1) if line.strip()), 0)
     if header and (len(header.names) > 1 or header.line == first):
         return True
+    names = re.split("[,;\t]", lines[first - 1]) if first else []
+    if sum(bool(column.find(names)) for column in _COLUMNS[1:]) > 1:
+        return True  # It lacks only its column of terms, as the table reader will say.
     # Rows of several cells without that header get the table reader's error.
     marks = "\t" if is_workbook(path) else ",;\t" if path.suffix.lower() in _TABLES else ""
     filled = [line.strip() for line in lines if line.strip() and not line.startswith('"')]

@@ -13,8 +13,11 @@ from .ledger import outstanding
 from .planning import captioning
 
 LONG_SECONDS = 120
-_CORE_SECONDS = {"classic": 0.8, "fast": 0.4, "good": 3.6, "best": 14.0}
-"""For one photo, until the workspace has a run to go by. docs/performance.md has the method."""
+_CORE_SECONDS = {"classic": 0.6, "fast": 0.35, "good": 3.3, "best": 14.0}
+"""For one photo, until the workspace has a run to go by. From docs/performance.md.
+
+`best` is an estimate: it reads five views where `good` reads one.
+"""
 _FEWEST = 16
 _MOST_CORES = 16
 

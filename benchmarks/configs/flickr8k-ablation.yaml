@@ -19,5 +19,7 @@ rows:
   - {name: own all, captioner: meacap-tot, model: flickr8k}
   - {name: own exact both, captioner: meacap-tot, model: flickr8k, settings: {fusion: {mode: exact, candidates: 16, memory: 0}}}
   - {name: own exact all, captioner: meacap-tot, model: flickr8k, settings: {fusion: {mode: exact, candidates: 16}}}
-  - {name: starter concepts, captioner: meacap-tot, settings: {fusion: {image: 0, memory: 0}}}
-  - {name: starter all, captioner: meacap-tot}
+  - {name: starter concepts, captioner: meacap-tot, photos: 200, settings: {fusion: {image: 0, memory: 0}}}
+  - {name: starter image, captioner: meacap-tot, photos: 200, settings: {concepts.enabled: false, fusion.memory: 0}}
+  - {name: starter both, captioner: meacap-tot, photos: 200, settings: {fusion.memory: 0}}
+  - {name: starter all, captioner: meacap-tot, photos: 200}

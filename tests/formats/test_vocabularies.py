@@ -7,6 +7,7 @@ from cutline.vocabularies.vocabulary import Vocabulary
 FILES = {
     "outline.txt": "Animals\n\tDogs\n\t\t{Hounds}\n",
     "table.csv": "Term;ID;Synonyms;Broader\r\nAnimals;1;;\r\nDogs;2;Hounds;1\r\n",
+    "typed.csv": "term,synonyms,broader\nAnimals,,\nDogs,Hounds,\uff41nimals.\n",
     "unlisted.csv": "term,used_for,broader\nDogs,Hounds,Animals\n",
     "skos.ttl": """@prefix skos: <http://www.w3.org/2004/02/skos/core#> .
         <urn:a> a skos:Concept; skos:prefLabel "Animals"@en .
@@ -31,6 +32,7 @@ def test_each_form_gives_the_same_terms(tmp_path, name):
     [
         ("term,broader\n", "holds no terms"),
         ("term,broader\nHens,Eggs\nEggs,Hens\n", "cycle of broader terms: (Hens|Eggs) > "),
+        ("id,synonyms,broader\n1,,\n", "term"),
         ("x" * 300, "over 200 characters"),
     ],
 )
