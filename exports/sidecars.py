@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -66,9 +67,10 @@ class Sidecar:
             temporary.write_bytes(data)
             if before:
                 # Network drives often refuse these, and Windows has no owners to set.
-                with suppress(OSError, AttributeError):
+                with suppress(OSError):
                     temporary.chmod(stat.S_IMODE(before.st_mode))
-                    os.chown(temporary, before.st_uid, before.st_gid)
+                    if sys.platform != "win32":
+                        os.chown(temporary, before.st_uid, before.st_gid)
 
 
 class SidecarNames:

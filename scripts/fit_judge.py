@@ -79,6 +79,7 @@ def fit_both(seeing: Seeing, fast: Fast, batch: ImageBatch, names: list[str]) ->
         "seeing": [
             (name, one.sentence, one.signs)
             for name, (*_, found) in zip(names, seeing.candidates(batch), strict=True)
+            if isinstance(found, list)
             for one in found
         ],
     }
