@@ -38,7 +38,8 @@ class _FileRows:
         os.close(self._descriptor)
 
     def __getitem__(self, at: slice | NDArray[np.int64]) -> NDArray[np.int8]:
-        assert sys.platform != "win32"
+        if sys.platform == "win32":
+            raise AssertionError("Windows maps its files.")
         count, width = self.shape
         numbers = np.arange(*at.indices(count)) if isinstance(at, slice) else at
         starts = (self._offset + numbers * width).tolist()
