@@ -93,7 +93,7 @@ def limits(style: Style) -> Limits:
 
 def requests(known: Known, style: Style, count: int) -> list[Request]:
     """The most useful come first."""
-    how = "in three or four plain sentences" if style == "detailed" else "in one short sentence"
+    how = "in detail" if style == "detailed" else "in one short sentence"
     plain, opening = f"Describe this image {how}.", _opening(known)
     names, concepts = known.glance.names, known.context.concepts.phrases
     told = ""

@@ -30,6 +30,7 @@ _SURE_READING = -0.3
 """A quotation written with this mean log-probability is taken to be in the picture."""
 _TELLING, _NAMING, _TAUGHT = 1.0, 3.0, 4.0
 """Of two captions as likely to be right, prefer the one that says more, or in the user's words."""
+_PARAGRAPH = 2.0
 _BLIND = 3.0
 """The fast caption was made to fit the vector, so its fit flatters it."""
 _BLANK_CONFIDENCE = 0.9
@@ -47,6 +48,7 @@ class Candidate:
     def merit(self) -> float:
         telling = self.signs.fit + self.signs.strongest - _NAMING * self.signs.off_subject
         bonus = _TAUGHT if self.taught else -_BLIND * self.signs.blind
+        bonus += _PARAGRAPH * bool(self.rest)
         return self.signs.log_odds("seeing") + _TELLING * telling + bonus
 
     @property
