@@ -11,7 +11,8 @@ from benchmarked import benchmarked
 from cutline import starter
 from cutline.archive.changes import Pending
 from cutline.cli.app import app
-from cutline.configs.settings import Settings
+from cutline.pipeline.choices import Choices
+from cutline.pipeline.defaults import settle
 from cutline.pipeline.executor import Executor
 from cutline.pipeline.planning import plan_stages
 from cutline.pipeline.stage import Photo
@@ -86,7 +87,7 @@ def test_each_query_runs_and_those_that_are_offered_as_useful_find_something(cli
 
 @pytest.mark.real_models
 def test_each_threshold_keeps_sample_captions_and_min_score_drops_swapped_ones(workspace):
-    settings = Settings(captioner="meacap-plus", model=("starter",))
+    settings = settle(Choices(), workspace)
     stages = plan_stages(settings, workspace, ["score"])
     executor = Executor(stages, settings.run, stored=False)
     for batch in executor.batches(Pending(str(p), "") for p in starter.PHOTOS.glob("*.jpg")):

@@ -257,6 +257,7 @@ def test_each_bundled_config_plans_on_a_toy_data_set(path, tmp_path, workspace, 
     for spec in written["datasets"].values():
         spec.update(
             path=str(benchmarked().data),
+            images=None,
             split="train" if "train" in spec.get("split", "") else "test",
         )
     written["rows"] = [row for row in written["rows"] if row.keys() & {"captioner", "baseline"}]

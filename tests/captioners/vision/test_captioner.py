@@ -104,5 +104,5 @@ def test_a_paragraph_needs_a_decoder_that_sees(world):
 
 @pytest.mark.parametrize(("sureness", "is_kept"), [(-0.1, True), (-0.9, False)])
 def test_a_quotation_stands_only_if_the_decoder_was_sure_of_it(caption, sureness, is_kept):
-    text = 'A brown dog runs on the beach by a sign that says "Keep out".'
+    text = 'A sign that says "Keep out".'
     assert (text in offered(caption(Answer(text, True, -0.5, sureness)))) == is_kept
