@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-SLOW_FOLDERS = {"flows", "report", "review", "starter", "tasks", "training"}
+SLOW_FOLDERS = {"exports", "flows", "people", "report", "review", "starter", "tasks", "training"}
 SLOW_FIXTURES = {"echo", "prefect_env", "shared_data", "world", "describe"}
 
 
