@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import regex
 
 from .. import starter
-from .particulars import capitalised_inside, named_pairs
+from .particulars import capitalised_inside, generalise, named_pairs
 
 _LOWER_CASE = regex.compile(r"(?<![\w'-])\p{Ll}[\p{Ll}-]*(?![\w'])")
 
@@ -25,6 +25,10 @@ class Lexicon:
 
     def __contains__(self, word: object) -> bool:
         return word in self.words
+
+    def generalise(self, text: str) -> str:
+        """Return one of the user's texts without its names, dates and numbers."""
+        return generalise(self.with_capitals(text), self)
 
     def with_capitals(self, text: str) -> str:
         """Give those names their capitals back, where a cataloguer left them out."""

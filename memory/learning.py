@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..encoders.spec import EncoderSpec
 from ..language.lexicon import common_words
-from ..language.particulars import generalise, named_pairs
+from ..language.particulars import named_pairs
 from ..language.sentences import split_sentences
 from ..language.words import MAX_WORDS, words
 from ..storage.memories import LEARNED, StoredMemory
@@ -37,9 +37,7 @@ def lessons_of(
     common, lessons = common_words(caption for _, caption, _ in captions), {}
     common = replace(common, pairs={*common.pairs, *chain(*map(named_pairs, titles))})
     for sha256, caption, photo in captions:
-        sentences = split_sentences(
-            generalise(common.with_capitals(" ".join(caption.split())), common)
-        )
+        sentences = split_sentences(common.generalise(" ".join(caption.split())))
         # Later sentences tell the history, which cannot be seen in another photo.
         if text := next((one for one in sentences if 0 < len(words(one)) <= 2 * MAX_WORDS), ""):
             hashed = hashlib.blake2b(f"{sha256}{text}".encode(), digest_size=8).digest()

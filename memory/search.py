@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from .. import starter
 from ..language.lexicon import Lexicon, common_words
-from ..language.particulars import generalise
 from ..language.records import Scored
 from ..storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, open_memory
 from ..vectors import Vectors, normalise
@@ -162,7 +161,7 @@ class Memory:
         if len(self._generalised) > _REMEMBERED:
             self._generalised = {}
         if (key := (text, id(common))) not in self._generalised:
-            self._generalised[key] = generalise(common.with_capitals(text), common)
+            self._generalised[key] = common.generalise(text)
         return self._generalised[key]
 
 

@@ -70,7 +70,7 @@ class Known:
         article = ["a"] if name and not name[-1].endswith("s") else []
         return agree_articles(" ".join([*article, *name]))
 
-    @property
+    @cached_property
     def subject(self) -> str:
         """The starter's subject that fits best, if it is a thing and fits clearly: "an anvil"."""
         for best in self.glance.subjects[:1]:
@@ -80,7 +80,7 @@ class Known:
                 return best.phrase
         return ""
 
-    @property
+    @cached_property
     def own_stems(self) -> set[str]:
         """What may be named."""
         own = [self.printed, self.catalogued, self.subject, *self.glance.names]
