@@ -101,6 +101,10 @@ def plan_benchmark(
     for name in only:
         if name not in labels:
             raise unknown_name("row", name, set(labels))
+    lines = {cell_name(row, point) for row in config.rows for point in grid_points(row)}
+    for name in (name for row in config.rows for name in row.against):
+        if name not in lines:
+            raise unknown_name("row", name, lines)
     for_scoring = [p.removeprefix("scoring.") for p in overrides if p.startswith("scoring.")]
     overrides = [pair for pair in overrides if not pair.startswith("scoring.")]
     base = _layered(Settings, config.config, config.settings, pairs=overrides)

@@ -120,9 +120,9 @@ def benchmark(
             {"name": e.name, "imported": e.imported} | scoring_json(e.scoring)
             for e in result.entries
         ]
-        print(
-            json.dumps({"id": result.benchmark_id, "rows": rows, "notes": result.notes}, indent=2)
-        )
+        paired = [asdict(contrast) for contrast in result.contrasts]
+        whole = {"id": result.benchmark_id, "rows": rows, "paired": paired, "notes": result.notes}
+        print(json.dumps(whole, indent=2))
     else:
         print(render(result.tables(), style))
     notice(f"To repeat it: cutline benchmark {result.benchmark_id}")

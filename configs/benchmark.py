@@ -63,6 +63,8 @@ class RowSpec(Section):
     datasets: Names = ()
     photos: Annotated[int, Field(ge=1)] | str | None = None
     """A subset: the data set's first so many photos, or those that a results file captions."""
+    against: Names = ()
+    """Rows from which its paired difference is wanted."""
 
     @property
     def label(self) -> str:

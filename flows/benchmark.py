@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
 
+from ..benchmarking.contrasts import contrast_entries
 from ..benchmarking.inputs import Inputs
 from ..benchmarking.leaks import check_leaks
 from ..benchmarking.plan import BenchmarkPlan, Cell, cell_name, grid_points, plan_benchmark
@@ -84,6 +85,7 @@ def _benchmark(
                 bool(cell.imported),
                 captioned.recipe,
                 scoring,
+                cell.row.against,
             )
             for scoring in score_cell(cell, captioned, plan.suite, home)
         )
@@ -98,6 +100,7 @@ def _benchmark(
         tuple(notes),
         config.published,
         failed,
+        contrast_entries(entries, columns, plan.suite.settings.bootstrap, home),
     )
     _record(result, plan.record, home)
     publish_summary("benchmark-table", render(result.tables(), "markdown"))

@@ -1,7 +1,7 @@
 """A caption with all that a metric may want to know about its photo."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from .measurement import Measurement
 
@@ -39,3 +39,7 @@ class ScoredRun:
     run_id: str
     samples: tuple[Sample, ...]
     measurements: Mapping[str, Measurement]
+
+    def only(self, metrics: Collection[str]) -> "ScoredRun":
+        kept = {name: found for name, found in self.measurements.items() if name in metrics}
+        return replace(self, measurements=kept)

@@ -1,7 +1,7 @@
 """How far each row of a leaderboard lies from the best, judged on the same photos."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..configs.scoring import BootstrapSettings
 from ..errors import UsageError
@@ -26,10 +26,7 @@ def measure_gaps(
     home: Workspace, dataset: str, metric: str, best: str, others: Sequence[str]
 ) -> dict[str, Gap]:
     """By run. Two intervals may overlap widely while one row is better on most photos."""
-    first, *rest = (
-        replace(run, measurements={m: v for m, v in run.measurements.items() if m == metric})
-        for run in read_scored_runs(home, [best, *others], dataset)
-    )
+    first, *rest = (run.only([metric]) for run in read_scored_runs(home, [best, *others], dataset))
     return {run.run_id: gap_between(first, run, metric) for run in rest} | {best: Gap("The best")}
 
 

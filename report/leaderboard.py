@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import unknown_name
+from ..metrics.comparison import MetricDifference
 from ..metrics.names import TITLES
 from ..metrics.records import Scoring
 from ..storage.schema.scores import PUBLISHED
-from .summaries import absence_notes, score_cell, score_notes
+from .summaries import absence_notes, difference_cell, score_cell, score_notes
 from .tables import Table
 
 
@@ -21,6 +22,20 @@ class Entry:
     imported: bool
     recipe: str
     scoring: Scoring
+    against: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One line's scores less another's, on the photos that they share."""
+
+    name: str
+    against: str
+    dataset: str
+    photos: int = 0
+    metrics: tuple[MetricDifference, ...] = ()
+    reason: str | None = None
+    """Why the two cannot be compared, if so."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +48,16 @@ class Benchmark:
     published: tuple[str, ...]
     failed: int
     """How many photos could not be read, over all the rows."""
+    contrasts: tuple[Contrast, ...] = ()
 
     def tables(self) -> list[Table]:
         datasets = dict.fromkeys(entry.scoring.dataset for entry in self.entries)
-        return [*map(self._measured, datasets), *published_tables(self.published)]
+        paired = dict.fromkeys(contrast.dataset for contrast in self.contrasts)
+        return [
+            *map(self._measured, datasets),
+            *map(self._paired, paired),
+            *published_tables(self.published),
+        ]
 
     def _measured(self, dataset: str) -> Table:
         entries = [entry for entry in self.entries if entry.scoring.dataset == dataset]
@@ -60,6 +81,21 @@ class Benchmark:
             ("Captioner", "Photos", *(TITLES[metric] for metric in self.columns)),
             rows,
             [*notes, *self.notes],
+        )
+
+    def _paired(self, dataset: str) -> Table:
+        contrasts = [contrast for contrast in self.contrasts if contrast.dataset == dataset]
+        rows = []
+        for one in contrasts:
+            cells = {found.metric: difference_cell(found.difference) for found in one.metrics}
+            shown = (cells.get(metric, "-") for metric in self.columns)
+            rows.append((one.name, one.against, f"{one.photos:,}", *shown))
+        return Table(
+            f"{self.name}: paired differences on {dataset}, with 95% intervals",
+            ("Captioner", "Less", "Photos", *(TITLES[metric] for metric in self.columns)),
+            rows,
+            [f"{one.name} less {one.against}: {one.reason}" for one in contrasts if one.reason],
+            left=2,
         )
 
 

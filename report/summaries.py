@@ -7,6 +7,7 @@ from ..metrics.agreement import Study
 from ..metrics.comparison import Comparison, PhotoChange
 from ..metrics.names import TITLES
 from ..metrics.records import Score, Scoring
+from ..metrics.statistics import Estimate
 from .tables import Table, figure
 
 
@@ -40,6 +41,10 @@ def score_cell(score: Score | None) -> str:
         return figure(None)
     spec = ".0f" if score.metric == "vocabulary" else ".1f"
     return figure(score.value, score.ci_low, score.ci_high, spec)
+
+
+def difference_cell(difference: Estimate) -> str:
+    return figure(difference.value, difference.low, difference.high, "+.1f")
 
 
 def score_notes(scores: Iterable[Score]) -> list[str]:
@@ -76,7 +81,7 @@ def comparison_tables(comparison: Comparison, names: Sequence[str] = ()) -> list
             TITLES[m.metric],
             figure(m.first),
             figure(m.second),
-            figure(m.difference.value, m.difference.low, m.difference.high, "+.1f"),
+            difference_cell(m.difference),
             f"{m.p_value:.3f}",
         )
         for m in comparison.metrics

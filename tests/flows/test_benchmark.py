@@ -178,6 +178,23 @@ def test_compare_takes_rows_and_captioners_and_finds_their_common_data_set(run, 
     assert "A is nic (imported-" in cli("compare", "nic", "ours", "--workspace", copied).out
 
 
+def test_against_gives_the_paired_difference_that_compare_does(run, cli, copied):
+    table = [
+        {"captioner": "retrieval", "memory": "toy"},
+        {"baseline": "random", "train": "train", "against": ["retrieval", "human"]},
+        {"baseline": "human"},
+    ]
+    paired, unpaired = run("--workspace", copied, "--format", "json", rows=table).json()["paired"]
+    compared = cli("compare", "b:retrieval", "b:random", "--workspace", copied, "--format", "json")
+    (cider,) = (found for found in compared.json()["metrics"] if found["metric"] == "cider")
+    assert cider in paired["metrics"] and cider["difference"]["value"] != 0
+    assert (paired["name"], paired["against"], paired["photos"]) == ("random", "retrieval", 6)
+    assert "different references" in unpaired["reason"] and not unpaired["metrics"]
+    printed = run("--workspace", copied, rows=table).out
+    assert "{value:+.1f} [{low:+.1f}, {high:+.1f}]".format(**cider["difference"]) in printed
+    assert "paired" not in run("--workspace", copied, "--only", "random", rows=table).out
+
+
 def test_rows_that_differ_in_case_or_punctuation_get_files_of_their_own(run, tmp_path):
     names = ["Mine (a)", "mine a", "other"]
     table = [{"name": name, "baseline": "random", "train": "train"} for name in names]
@@ -226,6 +243,7 @@ def test_nocaps_is_scored_whole_and_by_domain(run, tmp_path):
         ({"rows": [{"baseline": "random"}]}, "needs `train`"),
         ({"rows": [{"baseline": "human"}, {"baseline": "human"}]}, "Give each a `name`"),
         ({"rows": [{"baseline": "human", "datasets": "dev"}]}, "Unknown data set 'dev'"),
+        ({"rows": [{"baseline": "human", "against": "humane"}]}, "Unknown row 'humane'"),
         ({"rows": [{"file": "gone.json"}]}, "gone.json does not exist"),
         ({"rows": [{"file": "$DATA/r.json"}]}, "--data"),
         ({"rows": [{"baseline": "human"}], "published": "table-9"}, "Unknown published table"),
