@@ -52,7 +52,7 @@ BUILT_IN = {
     "retrieval": Registration(".retrieval:Retrieval", _RETRIEVING, memory=True),
     "consensus": Registration(".consensus:Consensus", _RETRIEVING, memory=True),
     "meacap-tf": Registration(
-        ".meacap.tf:load", (*_REFINING, "tf"), True, "cbart", "facebook/bart-base", version=2
+        ".meacap.tf:load", (*_REFINING, "tf"), True, "cbart", "facebook/bart-base", version=3
     ),
     "meacap-tot": Registration(".meacap.tot:load", _REFINING, True, "cbart", version=2),
     "meacap-invlm": Registration(".meacap.invlm:load", _INVERTING, True, "invlm"),

@@ -1,12 +1,13 @@
 """The fusion score, which picks among a language model's proposals (equations 7-11)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...configs.meacap import FusionSettings
+from ...memory.usage import Usage
 from ...vectors import Vectors, normalise
 from .context import Context, ContextFinder
 
@@ -24,6 +25,7 @@ class Target:
     memory: Vectors
     texts: Sequence[str]
     """The retrieved sentences, whose mean Sentence-BERT vector is `memory`."""
+    usage: Usage = field(default_factory=lambda: Usage(()))
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,8 @@ class Fusion:
         for one, found in zip(contexts, pairs, strict=True):
             mean = np.mean([next(made) if m is None else normalise(m) for _, m in found], axis=0)
             centroid = self._settings.memory_term == "centroid"
-            targets.append(
-                Target(one.image, normalise(mean) if centroid else mean, [t for t, _ in found])
-            )
+            memory, texts = normalise(mean) if centroid else mean, [text for text, _ in found]
+            targets.append(Target(one.image, memory, texts, one.neighbours.usage))
         return targets
 
     def choose(self, choices: Sequence[Choice]) -> list[int]:

@@ -162,7 +162,10 @@ class Infiller:
 def _fluent_fillings(
     outline: Outline, gap: Gap, found: Sequence[Hypothesis]
 ) -> list[tuple[list[str], float]]:
-    """Return the fillings that neither stutter nor leave the sentence hanging, with chances."""
+    """Return the fillings that neither stutter nor leave the sentence hanging, with chances.
+
+    The fusion score is blind to grammar, so it gets only those that depart least from the memory's.
+    """
     shares = torch.tensor([one.log_probability for one in found]).softmax(dim=0).tolist()
     fillings = [
         ([gap.words[token] for token in one.tokens], p)
@@ -179,4 +182,10 @@ def _fluent_fillings(
         text = outline.text(filling)
         return not (stutters(words(text)) or (len(outline.ahead) == 1 and is_unfinished(text)))
 
-    return [option for option in fillings if fluent(option[0])] or [([], 1.0)]
+    def unheard(filling: list[str]) -> int:
+        text = " ".join([*outline.written, *filling, *outline.ahead[0]])
+        return outline.target.usage.novel_runs(text, 3, ended=len(outline.ahead) == 1)
+
+    options = [option for option in fillings if fluent(option[0])] or [([], 1.0)]
+    fewest = min(unheard(filling) for filling, _ in options)
+    return [option for option in options if unheard(option[0]) == fewest]

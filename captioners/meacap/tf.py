@@ -14,8 +14,8 @@ from .context import Context
 from .infill import Infiller
 from .tot import Filling, Writer
 
-_PER_UNHEARD = 0.5
-"""What each run of three words that no neighbour has takes off a sentence's log-score."""
+_UNHEARD = {3: 0.5, 4: 0.25}
+"""What each run of so many words that no neighbour has takes off a sentence's log-score."""
 
 
 class TrainingFree(Filling):
@@ -47,8 +47,11 @@ class TrainingFree(Filling):
         sound = {text for text in grown if len(words(text)) > 2 and not is_disfluent(text)}
         texts = sorted(sound or {*mended.values()})
         (agreements,) = self._finder.agreement.scores([texts], [context.neighbours])
-        heard = {run for text in context.neighbours.texts for run in _triples(text)}
-        doubts = [math.exp(-_PER_UNHEARD * len(_triples(text) - heard)) for text in texts]
+        usage = context.neighbours.usage
+        doubts = [
+            math.exp(-sum(cost * usage.novel_runs(text, size) for size, cost in _UNHEARD.items()))
+            for text in texts
+        ]
         return ranked(texts, (agreements * doubts).tolist())
 
 
@@ -56,11 +59,6 @@ def outlines(concepts: Sequence[str]) -> list[tuple[str, ...]]:
     """All the concepts, the first with each other one, and the first alone."""
     first = tuple(concepts[:1])
     return list(dict.fromkeys([tuple(concepts), *((*first, c) for c in concepts[1:]), first]))
-
-
-def _triples(text: str) -> set[tuple[str, ...]]:
-    tokens = ["", *words(text), ""]
-    return set(zip(tokens, tokens[1:], tokens[2:], strict=False))
 
 
 def load(plan: Plan) -> TrainingFree:

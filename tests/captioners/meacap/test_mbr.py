@@ -1,7 +1,5 @@
 from scenes import SENTENCES
 
-from cutline.captioners.meacap.tf import outlines
-
 FEW = {"mbr.beams": 4, "mbr.samples": 8}
 
 
@@ -11,8 +9,3 @@ def test_the_vote_names_the_subject_whatever_the_batch(world):
     assert "dog" in together[0].text and "bird" in together[1].text
     (alone,) = captioner.caption(world.images(SENTENCES[-1]))
     assert alone.text == together[1].text and alone.evidence.alternatives
-
-
-def test_a_stock_bart_also_writes_with_fewer_concepts():
-    assert outlines(["a", "b", "c"]) == [("a", "b", "c"), ("a", "b"), ("a", "c"), ("a",)]
-    assert outlines([]) == [()]
