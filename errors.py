@@ -28,6 +28,8 @@ def unknown_name(kind: str, name: str, valid: Iterable[str], cure: str = "") -> 
 
 def hides_interrupt(error: BaseException) -> bool:
     """Whether an error is only a library's stumble over Ctrl-C, as Prefect's is amid a set-up."""
+    if type(error) is RuntimeError and str(error) == "Query interrupted":  # DuckDB's.
+        return True
     earlier = None if isinstance(error, CutlineError) else error.__context__
     while earlier is not None and not isinstance(earlier, KeyboardInterrupt):
         earlier = earlier.__context__

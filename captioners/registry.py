@@ -58,7 +58,7 @@ BUILT_IN = {
     "meacap-invlm": Registration(".meacap.invlm:load", _INVERTING, True, "invlm"),
     "meacap-plus": Registration(".meacap.plus:load", (*_INVERTING, "plus"), True, "invlm"),
     "meacap-mbr": Registration(
-        ".meacap.mbr:Mbr", (*_INVERTING, "mbr"), True, "invlm", ensembles=True
+        ".meacap.mbr:Mbr", (*_INVERTING, "mbr"), True, "invlm", version=2, ensembles=True
     ),
     "nic": Registration(".nic.captioner:load", ("nic",), model="nic", default_model=None),
     "hf:MODEL": Registration(".hub:load", ("hub",), pictures=True),

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from ..errors import CutlineError
+from ..errors import CutlineError, hides_interrupt
 from ..progress import notice
 from . import (
     analyse,
@@ -85,7 +85,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         notice(f"Error: {where}{os.strerror(error.errno)}.")
         return 1
     except RuntimeError as error:
-        if str(error) != "Query interrupted":  # How DuckDB passes Ctrl-C on.
+        if not hides_interrupt(error):
             raise
         return 130
     return 0

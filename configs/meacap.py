@@ -83,9 +83,13 @@ class PlusSettings(Section):
 
 @dataclass(frozen=True)
 class MbrSettings(Section):
-    beams: int = bounded(24, ge=1, le=64)
-    samples: int = bounded(64, ge=1, le=1024)
-    sample_share: float = bounded(0.5, ge=0, le=1)
-    """How much of the vote the samples have. The retrieved sentences have the rest."""
-    own_vote: float = bounded(0.5, ge=0, le=1)
+    beams: int = bounded(32, ge=1, le=64)
+    neighbours: int = bounded(256, ge=1, le=1024)
+    temperature: float = bounded(0.035, gt=0)
     likelihood: float = bounded(0.1, ge=0)
+    novelty: float = bounded(0.05, ge=0)
+    image: float = bounded(6.0, ge=0)
+    samples: int = bounded(0, ge=0, le=1024)
+    sample_share: float = bounded(0.1, ge=0, le=1)
+    """How much of the vote the samples have. The retrieved sentences have the rest."""
+    own_vote: float = bounded(0.2, ge=0, le=1)

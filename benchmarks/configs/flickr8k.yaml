@@ -10,6 +10,11 @@ trainings:
     flickr8k: {sources: flickr8k}
   invlm:
     flickr8k: {sources: flickr8k}
+    flickr8k-noisy: {sources: flickr8k, config: invlm-noisy-training}
+    flickr8k-noisy-1:
+      sources: flickr8k
+      config: invlm-noisy-training
+      settings: {noise: 0.08, text_noise: 0.9, fit.epochs: 8, fit.seed: 1}
   nic:
     flickr8k-resnet: {sources: flickr8k-train, settings: {encoder.name: microsoft/resnet-50}}
     flickr8k-resnet-1: {sources: flickr8k-train, settings: {encoder.name: microsoft/resnet-50, fit.seed: 1}}
@@ -38,6 +43,21 @@ rows:
     captioner: meacap-plus
     model: flickr8k
     file: ../results/flickr8k-test-meacap-plus.json
+  - name: meacap-plus-noisy
+    captioner: meacap-plus
+    model: flickr8k-noisy
+    file: ../results/flickr8k-test-meacap-plus-noisy.json
+    against: meacap-plus
+  - name: meacap-mbr
+    captioner: meacap-mbr
+    model: flickr8k-noisy
+    file: ../results/flickr8k-test-meacap-mbr.json
+    against: [meacap-plus, meacap-plus-noisy]
+  - name: meacap-mbr-three
+    captioner: meacap-mbr
+    model: [flickr8k, flickr8k-noisy, flickr8k-noisy-1]
+    file: ../results/flickr8k-test-meacap-mbr-three.json
+    against: [meacap-plus, meacap-mbr]
   - name: nic-resnet
     captioner: nic
     model: [flickr8k-resnet, flickr8k-resnet-1]

@@ -11,7 +11,7 @@ from ...memory.usage import Usage
 from ...vectors import Vectors, normalise
 from .context import Context, ContextFinder
 
-# SigLIP's cosines are about a quarter of CLIP's, so its weight is four times the paper's.
+# The paper's 0.4 scores better with SigLIP too, but 1.6 is what stored recipes stand for.
 _IMAGE_WEIGHTS = {"clip": 0.4, "siglip": 1.6}
 _CANDIDATES = {"exact": 200, "fast": 16}
 _FAST_FLOOR = 0.05

@@ -1,20 +1,21 @@
 """`meacap-mbr`: the caption of least Bayes risk, among many that one or more InvLMs write."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from ...configs.meacap import ConsensusSettings
 from ...errors import UsageError
 from ...hashing import digest
 from ...language.articles import agree_articles
 from ...language.fluency import is_disfluent, is_unfinished
 from ...language.subwords import END
 from ...language.words import MAX_WORDS, pieces, words
-from ...memory.agreement import quotable
+from ...memory.agreement import Agreement, quotable
 from ..base import Caption, ImageBatch, Scored, ranked
 from ..plan import Plan
 from ..search import sample
@@ -24,6 +25,8 @@ from .invlm import OwnInverter
 from .stepper import DecoderStepper
 
 _DRAWN_TOGETHER = 1024
+_FINALISTS = 12
+"""How many of the vote's best are also compared with the image."""
 
 
 @dataclass(frozen=True)
@@ -46,21 +49,27 @@ class Proposer(OwnInverter):
         self._counts, self._revision = plan.settings.mbr, revision
 
     def proposals(self, contexts: Sequence[Context], keys: Sequence[str]) -> list[list[Proposal]]:
-        """Return each image's n-best list and its samples, which are seeded by its key."""
-        searched = self.propose(contexts, self._counts.beams)
-        step = max(1, _DRAWN_TOGETHER // self._counts.samples)
-        drawn = chain.from_iterable(
-            self._draw(contexts[at : at + step], keys[at : at + step])
-            for at in range(0, len(contexts), step)
-        )
-        return [
-            [Proposal(s.text, s.score, False, True) for s in best if _is_caption(s.text)] + samples
-            for best, samples in zip(searched, drawn, strict=True)
+        """Return each image's n-best lists, and its samples, which are seeded by its key.
+
+        One search goes without the concepts, in case they are wrong.
+        """
+        untold = [replace(one, concepts=replace(one.concepts, phrases=())) for one in contexts]
+        told, free = (self.propose(each, self._counts.beams) for each in (contexts, untold))
+        proposals = [
+            [Proposal(s.text, s.score, False, _is_caption(s.text)) for s in chain(*found)]
+            for found in zip(told, free, strict=True)
         ]
+        if count := self._counts.samples:
+            step = max(1, _DRAWN_TOGETHER // count)
+            for at in range(0, len(contexts), step):
+                drawn = self._draw(contexts[at : at + step], keys[at : at + step])
+                for own, samples in zip(proposals[at : at + step], drawn, strict=True):
+                    own += samples
+        return proposals
 
     @torch.inference_mode()
     def _draw(self, contexts: Sequence[Context], keys: Sequence[str]) -> list[list[Proposal]]:
-        """Every other sample goes without the concepts, in case they are wrong."""
+        """Every other sample goes without the concepts."""
         count, subwords = self._counts.samples, self._subwords
         vectors = np.repeat([self._as_text_vector(one) for one in contexts], count, axis=0)
         told = [encode_prompt(subwords, [*map(pieces, c.concepts.phrases)]) for c in contexts]
@@ -85,13 +94,16 @@ def _is_caption(text: str) -> bool:
 
 
 class Mbr:
-    """The samples and the retrieved sentences both stand in for what people would write."""
+    """The retrieved sentences, and any samples, stand in for what people would write."""
 
     def __init__(self, plan: Plan) -> None:
         models = zip(plan.models, plan.ingredients["models"], strict=True)
         self._proposers = [Proposer(plan, folder, revision) for folder, revision in models]
-        self._finder = ContextFinder(plan, plan.settings.invlm.neighbours)
-        self._settings = plan.settings.mbr
+        self._settings = settings = plan.settings.mbr
+        self._finder = ContextFinder(plan, max(plan.settings.invlm.neighbours, settings.neighbours))
+        own_vote = plan.settings.consensus.own_vote
+        voting = ConsensusSettings(settings.neighbours, settings.temperature, own_vote)
+        self._agreement = Agreement(self._finder.memory, voting)
 
     def caption(self, batch: ImageBatch) -> list[Caption]:
         contexts = self._finder.find(batch.vectors)
@@ -100,19 +112,31 @@ class Mbr:
         return self._finder.finish(list(map(self._rank, pooled, contexts)), contexts)
 
     def _rank(self, proposals: Sequence[Proposal], context: Context) -> list[Scored]:
+        """The vote favours what many photos share, so the image has a say among its finalists."""
+        if not any(one.sound for one in proposals):
+            return [Scored(quotable(context.neighbours)[0], 0)]
+        finalists = self._vote(proposals, context)[:_FINALISTS]
+        texts, scores = [s.text for s in finalists], np.array([s.score for s in finalists])
+        if self._settings.image:
+            ridge = self._finder.memory.ridge
+            cosines = ridge.predict(self._finder.sentence_vectors(texts)) @ context.image
+            scores *= np.exp(self._settings.image * (cosines - cosines.max()))
+        return ranked(texts, scores.tolist())
+
+    def _vote(self, proposals: Sequence[Proposal], context: Context) -> list[Scored]:
         """Score each sound candidate by its expected similarity to a person's caption."""
         settings, near = self._settings, context.neighbours
         likeliest = {p.text: p.likelihood for p in sorted(proposals, key=_likelihood) if p.sound}
-        if not (texts := sorted(likeliest)):
-            return [Scored(quotable(near)[0], 0)]
-        samples = [one.text for one in proposals if one.drawn]
-        alike = self._finder.memory.similarity.between(texts, samples)
-        by_samples = np.where(alike > 0.999, settings.own_vote, alike).mean(axis=1)
-        (by_memory,) = self._finder.agreement.scores([texts], [near])
-        gain = settings.sample_share * by_samples + (1 - settings.sample_share) * by_memory
+        texts = sorted(likeliest)
+        (gain,) = self._agreement.scores([texts], [near])
+        if samples := [one.text for one in proposals if one.drawn]:
+            alike = self._finder.memory.similarity.between(texts, samples)
+            by_samples = np.where(alike > 0.999, settings.own_vote, alike).mean(axis=1)
+            gain = settings.sample_share * by_samples + (1 - settings.sample_share) * gain
         likelihoods = np.array([likeliest[text] for text in texts])
-        trust = np.exp(settings.likelihood * (likelihoods - likelihoods.max()))
-        return ranked(texts, (trust * gain).tolist())
+        novel = np.array([near.usage.novel_pairs(text) for text in texts])
+        doubt = settings.likelihood * (likelihoods.max() - likelihoods) + settings.novelty * novel
+        return ranked(texts, (gain * np.exp(-doubt)).tolist())
 
 
 def _likelihood(proposal: Proposal) -> float:

@@ -234,3 +234,12 @@ def test_ctrl_c_that_a_library_turns_into_an_error_is_still_an_interruption(
     monkeypatch.setattr("cutline.flows.caption.work_through", stumble)
     assert echo(write_photos(tmp_path / "photos", 1)).status == status
     assert sql("SELECT status FROM runs") == [{"status": recorded}]
+
+
+def test_ctrl_c_amid_a_query_is_recorded_as_an_interruption(echo, tmp_path, sql, monkeypatch):
+    def query(*_):
+        raise RuntimeError("Query interrupted")
+
+    monkeypatch.setattr("cutline.flows.caption.work_through", query)
+    assert echo(write_photos(tmp_path / "photos", 1)).status == 130
+    assert sql("SELECT status FROM runs") == [{"status": "interrupted"}]
