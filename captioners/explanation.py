@@ -46,7 +46,9 @@ def candidates(
             return meaning, [Scored(caption.text, confidence), *listed]
         if captioner == "consensus":  # Its confidence is the root of the winner's score.
             listed.insert(0, Scored(caption.text, confidence**2))
-    voted = captioner in ("consensus", "meacap-plus", "meacap-mbr")
+    if captioner == "meacap-mbr":
+        return "its agreement with the photo, and with the sentences near it", listed
+    voted = captioner in ("consensus", "meacap-plus")
     return "its agreement with the sentences near the photo" if voted else None, listed
 
 

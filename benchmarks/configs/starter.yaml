@@ -4,5 +4,6 @@ datasets:
   coco-48: {path: $DATA/photos/captions.json}
 rows:
   - {captioner: meacap-plus}
+  - {captioner: meacap-mbr, datasets: [flickr8k-test], against: meacap-plus}
   - {captioner: meacap-tot, datasets: [coco-48]}
   - {captioner: meacap-tot, datasets: [flickr8k-test], photos: 200}
