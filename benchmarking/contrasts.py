@@ -13,7 +13,7 @@ from ..storage.workspace import Workspace
 def contrast_entries(
     entries: Sequence[Entry], columns: Sequence[str], settings: BootstrapSettings, home: Workspace
 ) -> tuple[Contrast, ...]:
-    """Lines meet only within a table. A row that `--only` left out has no line to meet."""
+    """Lines meet only within a table: on the same data set and subset."""
 
     def contrast(entry: Entry, base: Entry) -> Contrast:
         dataset = entry.scoring.dataset

@@ -101,7 +101,7 @@ def plan_benchmark(
     for name in only:
         if name not in labels:
             raise unknown_name("row", name, set(labels))
-    lines = {cell_name(row, point) for row in config.rows for point in grid_points(row)}
+    lines = _line_names(config.rows)
     for name in (name for row in config.rows for name in row.against):
         if name not in lines:
             raise unknown_name("row", name, lines)
@@ -113,6 +113,8 @@ def plan_benchmark(
         for row in config.rows
         if not only or row.label in only
     ]
+    kept = _line_names(rows)  # The record is read again as a config, so it names no other.
+    rows = [replace(row, against=tuple(n for n in row.against if n in kept)) for row in rows]
     inherited = {"encoder.precision": base.encoder.precision, "run": as_json(base.run)}
     scoring = _layered(ScoreSettings, None, inherited, config.scoring, pairs=for_scoring)
     scoring = replace(scoring, metrics=expand_metrics([*scoring.metrics, *config.columns]))
@@ -125,6 +127,10 @@ def plan_benchmark(
         if count > 1:
             raise UsageError(f"{count} rows on {dataset} are called {name!r}. Give each a `name`.")
     return BenchmarkPlan(config, base, datasets, cells, Suite.plan(scoring))
+
+
+def _line_names(rows: Sequence[RowSpec]) -> set[str]:
+    return {cell_name(row, point) for row in rows for point in grid_points(row)}
 
 
 def _resolved(

@@ -192,7 +192,9 @@ def test_against_gives_the_paired_difference_that_compare_does(run, cli, copied)
     assert "different references" in unpaired["reason"] and not unpaired["metrics"]
     printed = run("--workspace", copied, rows=table).out
     assert "{value:+.1f} [{low:+.1f}, {high:+.1f}]".format(**cider["difference"]) in printed
-    assert "paired" not in run("--workspace", copied, "--only", "random", rows=table).out
+    alone = run("--workspace", copied, "--only", "random", rows=table)
+    assert "paired" not in alone.out
+    assert cli("benchmark", alone.err.split()[-1], "--workspace", copied).out == alone.out
 
 
 def test_rows_that_differ_in_case_or_punctuation_get_files_of_their_own(run, tmp_path):
