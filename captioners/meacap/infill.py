@@ -187,5 +187,6 @@ def _fluent_fillings(
         return outline.target.usage.novel_runs(text, 3, ended=len(outline.ahead) == 1)
 
     options = [option for option in fillings if fluent(option[0])] or [([], 1.0)]
-    fewest = min(unheard(filling) for filling, _ in options)
-    return [option for option in options if unheard(option[0]) == fewest]
+    counts = [unheard(filling) for filling, _ in options]
+    fewest = min(counts)
+    return [option for option, count in zip(options, counts, strict=True) if count == fewest]
