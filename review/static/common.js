@@ -92,6 +92,12 @@ function showFilters(shown) {
   $("#filters").classList.toggle("shown", shown);
 }
 
+// `autofocus` would also be tried as the page loads, in a race with the focus that a view restores.
+function showDialog(dialog) {
+  dialog.showModal();
+  dialog.querySelector("[data-first]")?.focus();
+}
+
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !$("dialog[open]")) {
     $("#alert").textContent = "";
@@ -111,7 +117,7 @@ addEventListener("keydown", (event) => {
 
 addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-opens]");
-  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  if (opener) showDialog(document.getElementById(opener.dataset.opens));
   if (target.closest("[data-closes]")) target.closest("dialog").close();
   if (target.id === "alert") target.textContent = "";
 });

@@ -18,6 +18,10 @@ pytestmark = pytest.mark.needs("chromium")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 MARKUP = """"><img src=x onerror="document.title=1">{{ 7*7 }}"""
 PHONE = {"width": 375, "height": 667}
+FOCUS_BEFORE_THE_FIRST_FRAME = """
+    new MutationObserver(() => document.activeElement?.matches("body") && window.main?.focus())
+        .observe(document, { childList: true, subtree: true });
+"""
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +100,18 @@ def test_a_queue_is_reviewed_by_keyboard_alone(photos, tab):
         "twin.jpg": ("a hen", "edited", ["Yard", "hens"]),
         "z.tif": ("a dog", "approved", []),
     }
+
+
+def test_a_dialog_takes_the_focus_when_it_opens_and_not_while_the_page_loads(photos, tab):
+    photos.run({"a.jpg": "a dog"})
+    page = tab()
+    page.add_init_script(FOCUS_BEFORE_THE_FIRST_FRAME)
+    for key, dialog in (("z", "#zoom"), ("?", "#help")):
+        page.reload()
+        page.keyboard.press(key)
+        expect(page.locator(dialog).get_by_role("button", name="Close", exact=True)).to_be_focused()
+        page.keyboard.press("Enter")
+        expect(page.locator(dialog)).to_be_hidden()
 
 
 def test_the_grid_filters_decides_for_a_selection_and_keeps_its_place(photos, tab):
