@@ -71,7 +71,7 @@ FROM returned r JOIN raw.assigned a ON a.item = r.former AND a.entry < r.moved_a
 _ITS_ROWS = """SELECT c.* EXCLUDE (entry) REPLACE (r.item AS item)
 FROM returned r JOIN raw.catalogued c ON c.item = r.former ORDER BY c.entry"""
 _DESCRIBED = """SELECT item FROM raw.decided
-WHERE coalesce(decision, added[1], removed[1]) IS NOT NULL
+WHERE coalesce(decision, alt_decision, added[1], removed[1]) IS NOT NULL
 UNION SELECT item FROM raw.catalogued"""
 _BESIDE = """SELECT path, flatten(list(list_concat(descriptions, keywords))) AS texts
 FROM (SELECT path, unnest([raw.folded(path), raw.stem(path)]) AS name FROM asked)

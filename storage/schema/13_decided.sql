@@ -12,8 +12,15 @@ CREATE OR REPLACE VIEW raw.decided AS
 WITH logged AS MATERIALIZED (FROM raw.applied),
 verdicts AS (
     SELECT item, entry AS decision, action, caption AS decided_caption, sha256 AS decided_sha256,
-        keywords AS decided_keywords, texts AS decided_texts
-    FROM logged WHERE keyword IS NULL AND NOT undone
+        keywords AS decided_keywords, texts AS decided_texts, alt_text AS seen_alt_text,
+        replaced AS replaced_caption, is_note AS decided_note
+    FROM logged WHERE action IN ('approve', 'edit', 'reject') AND NOT undone
+    QUALIFY row_number() OVER (PARTITION BY item ORDER BY entry DESC) = 1
+),
+alt_verdicts AS (
+    SELECT item, entry AS alt_decision, split_part(action, '_', 1) AS alt_action,
+        alt_text AS decided_alt_text
+    FROM logged WHERE ends_with(action, '_alt_text') AND NOT undone
     QUALIFY row_number() OVER (PARTITION BY item ORDER BY entry DESC) = 1
 ),
 past AS (
@@ -33,7 +40,8 @@ lists AS (
         list_sort(list(lower(term)) FILTER (NOT is_added)) AS removed
     FROM terms GROUP BY item
 )
-FROM verdicts FULL JOIN past USING (item) FULL JOIN lists USING (item);
+FROM verdicts FULL JOIN alt_verdicts USING (item) FULL JOIN past USING (item)
+FULL JOIN lists USING (item);
 
 -- Each term once, whatever its letter case, and none of those in `removed`.
 CREATE OR REPLACE MACRO raw.distinct_terms(terms, removed) AS

@@ -1,5 +1,21 @@
 -- The review app runs this file too, so it may read nothing but `raw.undecided` and 13_decided.sql.
 
+-- What was read in a picture, if it is as short as a sign. A line counts if it has a word, and only
+-- what sentences are made of. That leaves out a negative's number, and most of what OCR imagines.
+CREATE OR REPLACE MACRO raw.lettering(text) AS
+CASE WHEN length(text) <= 100 THEN rtrim(array_to_string([
+    trim(line) FOR line IN string_split(replace(text, '"', ''), E'\n')
+    IF regexp_full_match(line, '[\pL\pM\pN .,:;!?&$''’()/-]+') AND regexp_matches(strip_accents(line),
+        '(?i)(^|[^\pL\pN])([a-z]{2,}[aeiouy][a-z]*|[a-z][aeiouy][a-z]+|[aeiouy][a-z]{2,})($|[^\pL\pN])'
+        || '|[^\P{L}\p{Latin}]{3}')
+], ' '), ' .,:;') END;
+
+CREATE OR REPLACE MACRO raw.with_lettering(caption, lettering) AS
+CASE WHEN lettering <> '' AND length(caption) + length(lettering) <= 235
+    AND NOT (regexp_matches(caption, '["“]') OR contains(lower(caption), lower(lettering)))
+THEN regexp_replace(caption, '([^.!?])$', '\1.') || ' It reads "' || lettering || '".'
+ELSE caption END;
+
 -- What counts for each item, and all that a decision on it needs to know.
 CREATE OR REPLACE VIEW raw.reviewed AS
 WITH weighed AS (
@@ -60,8 +76,36 @@ shown AS (
         coalesce(caption, newer, decided_caption) AS shown,
         CASE WHEN newer IS NOT NULL THEN 'new caption' WHEN action IS NULL THEN doubt END AS flag,
         -- Changes whenever people's work on the item does.
-        left(md5(concat_ws('|', item, decision, added, removed, if(winner = 'machine', NULL, caption))),
-            12) AS revision
+        left(md5(concat_ws('|', item, decision, alt_decision, added, removed,
+            if(winner = 'machine', NULL, caption))), 12) AS revision,
+        -- A note is a description from a catalogue or a file. It seldom says what can be seen.
+        CASE WHEN source IS DISTINCT FROM 'review' THEN coalesce(source <> 'machine', false)
+            WHEN newer IS NOT NULL THEN newer IS NOT DISTINCT FROM catalogue
+            ELSE coalesce(decided_note, decided_caption IN (sidecar, embedded), false)
+        END AS is_note
     FROM settled
+),
+derived AS (
+    SELECT *, alt_action IS NULL AND NOT is_note AS alt_follows,
+        -- A verdict fixes the lettering that the person saw, and lets in none that they did not.
+        CASE WHEN alt_action IN ('approve', 'edit') THEN decided_alt_text
+            WHEN action IN ('approve', 'edit') AND NOT coalesce(decided_note, is_note)
+            THEN raw.with_lettering(decided_caption, regexp_extract(
+                replace(seen_alt_text, coalesce(replaced_caption, decided_caption), ''),
+                ' It reads "([^"]+)"\.$', 1
+            ))
+            ELSE raw.with_lettering(CASE WHEN NOT is_note THEN shown
+                WHEN NOT coalesce(list_contains(rejected, machine_caption), false) THEN machine_caption
+            END, raw.lettering(text))
+        END AS shown_alt_text
+    FROM shown
 )
-SELECT *, left(md5(concat_ws('|', revision, shown, keywords)), 16) AS version FROM shown;
+SELECT *,
+    if(alt_action = 'reject' OR alt_follows AND status = 'rejected', NULL, shown_alt_text) AS alt_text,
+    CASE WHEN alt_follows THEN status
+        WHEN alt_action = 'approve' THEN 'approved' WHEN alt_action = 'edit' THEN 'edited'
+        WHEN alt_action = 'reject' AND shown_alt_text IS NOT DISTINCT FROM decided_alt_text
+        THEN 'rejected' ELSE 'unreviewed'
+    END AS alt_status,
+    left(md5(concat_ws('|', revision, shown, keywords, shown_alt_text)), 16) AS version
+FROM derived;

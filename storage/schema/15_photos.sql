@@ -18,6 +18,8 @@ QUALIFY row_number() OVER (PARTITION BY t.path, t.stage ORDER BY t.started_at DE
 -- A row for each path that now holds a photo, with the caption that counts. Start here.
 --   source: Where `caption` is from: review, catalogue, sidecar, embedded or machine.
 --   status: unreviewed, approved, edited or rejected. After a rejection `caption` is null.
+--   alt_text: A person's, else the machine's or the reviewer's caption with any short lettering. Never a catalogue's or a file's description.
+--   alt_status: As `status`, for `alt_text`.
 --   machine_caption: The saved archive's captioner's, else the latest run's, whatever people wrote.
 --   text: What `--ocr` read. A blank line parts the pages.
 --   taken: The date, as exact as its source: 1952, 1968-07 or 1974-08-17 12:00:00.
@@ -28,7 +30,7 @@ QUALIFY row_number() OVER (PARTITION BY t.path, t.stage ORDER BY t.started_at DE
 CREATE OR REPLACE VIEW photos AS
 SELECT path, sha256, caption, source, status, machine_caption, captioner, model, confidence,
     keywords, text, width, height, taken_at, archive, memory, recipe, run_id, decision, item, flag,
-    coalesce(object, item) AS object, taken, pages
+    coalesce(object, item) AS object, taken, pages, alt_text, alt_status
 FROM raw.reviewed LEFT JOIN raw.objects USING (item);
 
 -- The machine's keywords, and those of earlier runs that an approval has fixed.

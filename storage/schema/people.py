@@ -93,18 +93,20 @@ DECISIONS = log_table(
     [
         ("sha256", _TEXT),
         ("path", _TEXT),
-        ("action", _TEXT),  # approve, edit, reject, add_keyword, remove_keyword or undo
+        ("action", _TEXT),  # The view `decisions` lists them.
         ("caption", _TEXT),  # As approved, written or rejected.
         ("author", _TEXT),
         ("decided_at", TIME),
         ("keyword", _TEXT),
-        ("replaced", _TEXT),  # The caption that an edit took the place of.
+        ("replaced", _TEXT),  # The text that an edit took the place of.
         ("undoes", _TEXT),  # An earlier entry.
         ("picture", _TEXT),  # Format 2 alone wrote it.
         ("item", _TEXT),
         ("keywords", _TEXTS),  # As the person saw them.
         ("texts", _TEXTS),  # Every description that the item had then. Any other is newer.
         ("source", _TEXT),  # The caption's, as it was. `file` for a keyword removed from one.
+        ("alt_text", _TEXT),  # As the person saw it or wrote it.
+        ("is_note", pa.bool_()),  # Whether the caption is from a catalogue or a file, if retouched.
     ],
 )
 

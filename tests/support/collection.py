@@ -23,7 +23,7 @@ from cutline.review.sidecars import read_sidecars
 from cutline.storage.database import query
 from cutline.storage.runs import Run
 from cutline.storage.schema.captions import RESULTS
-from cutline.storage.schema.described import FACTS, KEYWORD_LISTS, NEAR_COPIES
+from cutline.storage.schema.described import FACTS, KEYWORD_LISTS, NEAR_COPIES, TEXTS
 from cutline.storage.schema.people import EMBEDDED
 from cutline.storage.schema.stages import RUN_STAGES
 from cutline.storage.workspace import Workspace
@@ -82,6 +82,7 @@ class Collection:
         keywords=None,
         embedded=True,
         rated=True,
+        texts=None,
         **provenance,
     ):
         """Store a run that gave these captions, and found the earlier photos that are gone.
@@ -125,6 +126,11 @@ class Collection:
             stage = {"run_id": run.run_id, "stage": "keywords:own", "recipe": f"{run.recipe}k"}
             RUN_STAGES.append(self.home, [stage])
             KEYWORD_LISTS.append(self.home, terms, stage["recipe"])
+        if texts:
+            stage = {"run_id": run.run_id, "stage": "text", "recipe": f"{run.recipe}t"}
+            RUN_STAGES.append(self.home, [stage])
+            read = [stage | {"sha256": self.sha256(n), "text": t} for n, t in texts.items()]
+            TEXTS.append(self.home, read, stage["recipe"])
         run.ended("completed").save(self.home)
         read_sidecars(self.home)
         join_waiting(self.home, "scope")

@@ -1,5 +1,6 @@
 """The one way in which the app, the command and a table record what a person decides."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,15 +17,16 @@ from .states import ItemState, Rows, states_of
 
 Verdict = Literal["approve", "edit", "reject"]
 Standing = dict[str, str | None]
-"""An item's entries that have not been undone, each with its keyword if it has one."""
+"""An item's entries that have not been undone, each with what it is about: None for the caption."""
 
 _COPIES = """WITH asked AS (
     SELECT group_id, min(path) AS original FROM duplicates
     WHERE path IN (FROM unnest($paths::VARCHAR[])) GROUP BY group_id
 )
 SELECT original, path FROM duplicates JOIN asked USING (group_id) ORDER BY path"""
-_STANDING = """SELECT item, entry, keyword FROM raw.applied
-WHERE item IN (FROM unnest($items::VARCHAR[])) AND NOT undone ORDER BY entry"""
+_STANDING = """SELECT item, entry,
+    if(ends_with(action, '_alt_text'), 'alt text', 'keyword ' || lower(keyword)) AS subject
+FROM raw.applied WHERE item IN (FROM unnest($items::VARCHAR[])) AND NOT undone ORDER BY entry"""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Change:
 
     item: str
     made_from: str
-    """The `version` that they saw. With `caption` and `keywords` given, its `revision` will do."""
+    """The `version` that they saw. With the texts and `keywords` given, its `revision` will do."""
     verdict: Verdict | None = None
     caption: str | None = None
     """As they wrote it, or as they saw it."""
@@ -41,6 +43,12 @@ class Change:
     """As they saw them."""
     add: Sequence[str] = ()
     remove: Sequence[str] = ()
+    alt_verdict: Verdict | None = None
+    """On the alt text alone. Without one, approving the caption approves an unreviewed alt text."""
+    alt_text: str | None = None
+    """As they wrote it, or as they saw it. Empty if they were not shown it."""
+    is_note: bool = False
+    """Whether `caption` is a description from a catalogue or a file. `record` works it out."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +86,10 @@ def record(
     if duplicates:
         named = {change.item for change in changes}
         for original, change, copy in _copies(rows, wanted, named):
-            if copy.source in (None, "machine") or same_write(copy.decision, original.decision):
-                wanted.append((copy, change))
+            if reason := _why_apart(original, change, copy):
+                skipped[copy.path] = reason
             else:
-                is_rejected = copy.status == "rejected"
-                skipped[copy.path] = "it was rejected" if is_rejected else "it has a person's text"
+                wanted.append((copy, change))
     made = {state.item: list(_decisions(state, change)) for state, change in wanted}
     decisions = _append(home, rows, [one for own in made.values() for one in own], author)
     return Recorded(decisions, [item for item, own in made.items() if not own], conflicts, skipped)
@@ -108,12 +115,12 @@ def undo(
 def standing_entries(rows: Rows, items: Collection[str]) -> dict[str, Standing]:
     found: dict[str, Standing] = defaultdict(dict)
     for row in rows(_STANDING, {"items": list(items)}):
-        found[row["item"]][row["entry"]] = row["keyword"] and row["keyword"].lower()
+        found[row["item"]][row["entry"]] = row["subject"]
     return found
 
 
 def can_undo(standing: Standing, entries: Collection[str]) -> bool:
-    """Not if a later verdict rests on them, or the same keyword was changed again."""
+    """Not if a later verdict rests on them, or the alt text or that keyword was changed again."""
     later = (term for one, term in standing.items() if one > min(entries) and one not in entries)
     return {None, *map(standing.get, entries)}.isdisjoint(later)
 
@@ -134,11 +141,29 @@ def _copies(
         original, change = by_path[originals[path]]
         if copy.item not in named:
             # A duplicate gets the very words that were approved, and not its own unread ones.
-            own = replace(change, caption=copy.shown) if change.verdict == "reject" else change
+            own = change
+            if change.verdict == "reject":
+                own = replace(own, caption=copy.shown, is_note=copy.is_note)
+            if change.alt_verdict == "reject":
+                own = replace(own, alt_text=copy.shown_alt_text)
             if copy.own_keywords:
                 own = replace(own, keywords=[*copy.own_keywords, *(change.keywords or ())])
             found.append((original, own, copy))
     return found
+
+
+def _why_apart(original: ItemState, change: Change, copy: ItemState) -> str:
+    """What people did to a duplicate stands, unless they did it along with the original."""
+    is_alt_only = change.alt_verdict and not (change.verdict or change.add or change.remove)
+    is_along = same_write(copy.decision, original.decision)
+    if not (is_alt_only or is_along or copy.source in (None, "machine")):
+        return "it was rejected" if copy.status == "rejected" else "it has a person's text"
+    is_along = (
+        same_write(copy.alt_decision, original.alt_decision) if copy.alt_decision else is_along
+    )
+    if change.alt_verdict and copy.alt_status != "unreviewed" and not is_along:
+        return "its alt text has been reviewed"
+    return ""
 
 
 def _as_seen(state: ItemState, change: Change) -> Change:
@@ -147,18 +172,42 @@ def _as_seen(state: ItemState, change: Change) -> Change:
         caption = log.checked_caption(change.caption or "")
     if change.verdict == "approve" and not caption:
         raise UsageError(f"{state.path} has no caption to approve. Write one for it.")
+    alt_text = state.shown_alt_text if change.alt_text is None else change.alt_text
+    alt_verdict = change.alt_verdict
+    if alt_verdict == "edit":
+        alt_text = log.checked_alt_text(change.alt_text or "")
+    if alt_verdict == "approve" and not alt_text:
+        raise UsageError(f"{state.path} has no alt text to approve. Write one for it.")
+    is_waiting = alt_text and state.alt_status == "unreviewed" and not state.alt_follows
+    if change.verdict == "approve" and is_waiting:
+        alt_verdict = alt_verdict or "approve"
     return replace(
         change,
         caption=caption,
+        alt_verdict=alt_verdict,
+        alt_text=alt_text,
+        is_note=_is_note(state, caption or ""),
         keywords=state.keywords if change.keywords is None else change.keywords,
         add=[log.checked_keyword(term) for term in change.add],
         remove=[log.checked_keyword(term) for term in change.remove],
     )
 
 
+def _is_note(state: ItemState, caption: str) -> bool:
+    """A note that a reviewer has corrected, cut or added to is a note still."""
+    if caption in (state.shown, state.machine_caption):
+        return state.is_note and caption == state.shown
+    own, *notes = (
+        set(re.findall(r"\w{3,}", (text or "").lower()))
+        for text in (caption, state.catalogue, state.shown if state.is_note else None)
+    )
+    return any(2 * len(own & note) > min(len(own), len(note)) for note in notes)
+
+
 def _is_done(state: ItemState, change: Change) -> bool:
     """The same write may come twice, as when a reply was lost or a table is imported again."""
     is_definite = change.verdict != "approve" or change.caption is not None
+    is_definite &= change.alt_verdict != "approve" or change.alt_text is not None
     return is_definite and not any(_decisions(state, _as_seen(state, change)))
 
 
@@ -185,7 +234,22 @@ def _decisions(state: ItemState, change: Change) -> Iterator[Decision]:
             keywords=change.keywords,
             texts=list(dict.fromkeys(filter(None, [*texts, *(state.file_texts or ())]))),
             source=state.source,
+            alt_text=state.shown_alt_text
+            if change.alt_verdict == "edit"
+            else change.alt_text or None,
+            is_note=change.is_note,
         )
+    if change.alt_verdict and not _alt_text_stands(state, change):
+        replaced = state.shown_alt_text if change.alt_verdict == "edit" else None
+        yield entry(f"{change.alt_verdict}_alt_text", alt_text=change.alt_text, replaced=replaced)
+
+
+def _alt_text_stands(state: ItemState, change: Change) -> bool:
+    if change.verdict and state.alt_follows and not _stands(state, change):
+        return False  # It would change with the caption.
+    if change.alt_verdict == "reject":
+        return state.alt_status == "rejected"
+    return state.alt_status in ("approved", "edited") and change.alt_text == state.alt_text
 
 
 def _stands(state: ItemState, change: Change) -> bool:

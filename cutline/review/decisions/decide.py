@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cutline.errors import UsageError
@@ -25,6 +26,9 @@ def decide(
     caption: str | None = None,
     approve: bool = False,
     reject: bool = False,
+    alt_text: str | None = None,
+    approve_alt_text: bool = False,
+    reject_alt_text: bool = False,
     undo: bool = False,
     add_keywords: Sequence[str] = (),
     remove_keywords: Sequence[str] = (),
@@ -34,12 +38,19 @@ def decide(
 ) -> list[Decision]:
     """Record one decision on each photo, and return the log's new entries."""
     add, remove = _listed(add_keywords), _listed(remove_keywords)
-    chosen = sum((caption is not None, approve, reject, undo))
-    if chosen > 1 or not (chosen or add or remove) or (undo and (add or remove)):
+    verdict = _verdict(caption, approve, reject, "--caption TEXT, --approve and --reject")
+    alt_verdict = _verdict(
+        alt_text,
+        approve_alt_text,
+        reject_alt_text,
+        "--alt-text TEXT, --approve-alt-text and --reject-alt-text",
+    )
+    if undo == bool(verdict or alt_verdict or add or remove):
         raise UsageError(
-            "Give one of --caption TEXT, --approve, --reject and --undo, or a keyword to add or "
-            "remove."
+            "Give one of --caption TEXT, --approve, --reject and --undo, or alt text, or a keyword "
+            "to add or remove."
         )
+    asked = Change("", "", verdict, caption, None, add, remove, alt_verdict, alt_text)
     names = [photos] if isinstance(photos, str | Path) else photos
     if not (forms := {os.fspath(name): _forms(os.fspath(name)) for name in names}):
         raise UsageError("Name a photo, or a table of decisions with --table.")
@@ -49,16 +60,17 @@ def decide(
         states = _named(rows, forms)
         if undo:
             return changes.undo(home, rows, _last(rows, states, duplicates), author).decisions
-        verdict: Verdict | None = "approve" if approve else "reject" if reject else None
-        verdict = verdict if caption is None else "edit"
-        wanted = [
-            Change(state.item, state.version, verdict, caption, add=add, remove=remove)
-            for state in states.values()
-        ]
+        wanted = [replace(asked, item=one.item, made_from=one.version) for one in states.values()]
         done = changes.record(home, rows, wanted, author, duplicates, states)
     for path, reason in done.skipped.items():
         notice(f"Skipped the duplicate {path}: {reason}.")
     return done.decisions
+
+
+def _verdict(text: str | None, approve: bool, reject: bool, options: str) -> Verdict | None:
+    if (text is not None) + approve + reject > 1:
+        raise UsageError(f"Give one of {options}.")
+    return "approve" if approve else "reject" if reject else None if text is None else "edit"
 
 
 def _listed(terms: Sequence[str]) -> Sequence[str]:

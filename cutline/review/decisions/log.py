@@ -32,6 +32,8 @@ class Decision:
     keywords: Sequence[str] | None = None
     texts: Sequence[str] | None = None
     source: str | None = None
+    alt_text: str | None = None
+    is_note: bool | None = None
     entry: str = ""
     """Given when it is recorded. A later one sorts higher."""
 
@@ -64,13 +66,17 @@ def checked_caption(text: str) -> str:
     return _checked(text, "caption", MAX_CAPTION)
 
 
+def checked_alt_text(text: str) -> str:
+    return _checked(text, "alt text", MAX_CAPTION)
+
+
 def checked_keyword(text: str) -> str:
     return _checked(text, "keyword", MAX_KEYWORD)
 
 
 def _checked(text: str, what: str, limit: int) -> str:
     if not (tidy := clean_text(as_xml(clean_text(text)))):
-        cure = "Write one, or reject the caption" if what == "caption" else "Write one"
+        cure = "Write one" if what == "keyword" else f"Write one, or reject the {what}"
         raise UsageError(f"The {what} is empty. {cure}.")
     if len(tidy) > limit:
         raise UsageError(f"The {what} has over {limit:,} characters. Shorten it.")

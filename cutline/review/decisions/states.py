@@ -49,6 +49,15 @@ class ItemState:
     source: str | None
     status: str
     flag: str | None
+    is_note: bool
+    """Whether `shown` is a description from a catalogue or a file, which gives no alt text."""
+    alt_text: str | None
+    shown_alt_text: str | None
+    """As `shown` is to `caption`."""
+    alt_status: str
+    alt_follows: bool
+    """Whether the alt text is made from the caption, and so is decided with it."""
+    alt_decision: str | None
     keywords: list[str] | None
     own_keywords: list[str]
     """Those that people gave."""
@@ -62,7 +71,7 @@ class ItemState:
     revision: str
     """Changes with people's work on it."""
     version: str
-    """Changes with that, and with the machine's caption and keywords where they show."""
+    """Changes with that, and with the machine's caption, alt text and keywords where they show."""
 
     @property
     def is_settled(self) -> bool:
