@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
-from cutline.errors import UsageError
-from cutline.formats.locations import COPY_HERE, on_disk
+from cutline.errors import COPIED_FROM, UsageError
+from cutline.formats.locations import as_url
+from cutline.formats.remote import local_copy
 
 from .load import read_config
 from .section import Section
@@ -139,17 +141,28 @@ def read_benchmark(path: Path, data: str | Path | None) -> BenchmarkConfig:
     config = parse_benchmark(read_config(path), path)
     root = data or os.environ.get("CUTLINE_DATA")
 
-    def resolve(written: str) -> str:
+    def locate(written: str) -> Path:
         if re.match(r"\$DATA\b", written):
             if not root:
                 raise UsageError(f"{path} reads from $DATA. Name that folder with --data.")
-            written = str(on_disk(root, COPY_HERE).absolute()) + written.removeprefix("$DATA")
-        return os.path.normpath(path.absolute().parent / on_disk(written, COPY_HERE))
+            folder = as_url(root) or Path(root).expanduser().absolute()
+            written = f"{folder}{written.removeprefix('$DATA')}"
+        if as_url(written):
+            return Path(written)
+        beside = Path(COPIED_FROM.get(str(path), path.absolute())).parent
+        return Path(os.path.normpath(beside / Path(written).expanduser()))
+
+    def resolve(written: str) -> str:
+        return str(local_copy(locate(written)))
 
     def file_or_name(written: str) -> str:
-        declared = written in config.datasets or written in config.memories
-        is_file = not declared and (written.startswith("$") or Path(resolve(written)).is_file())
-        return resolve(written) if is_file else written
+        if written.startswith("$") or as_url(written):
+            return resolve(written)
+        with suppress(UsageError):
+            is_declared = written in config.datasets or written in config.memories
+            if not is_declared and Path(file := resolve(written)).is_file():
+                return file
+        return written
 
     def text_source(written: str) -> str:
         return written if written in config.datasets else resolve(written)

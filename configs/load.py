@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from cutline.credentials import has_credentials, is_secret_setting, is_variable
 from cutline.errors import UsageError
 from cutline.formats.jsons import read_yaml
-from cutline.formats.locations import COPY_HERE, on_disk
+from cutline.formats.remote import local_copy
 
 from .plugins import CAPTIONERS, STAGES, installed
 from .section import Section
@@ -88,7 +88,7 @@ def as_json(settings: Section) -> dict[str, Any]:
 def read_config(config: str | Path) -> dict[str, Any]:
     """Read a YAML mapping from a file, or from the preset of that name."""
     presets = {path.stem: path for path in PRESETS.glob("*.yaml")}
-    path = on_disk(config, COPY_HERE)
+    path = local_copy(config)
     if not path.is_file():
         if str(config) not in presets:
             raise UsageError(f"{config} is no file and no preset ({', '.join(sorted(presets))}).")

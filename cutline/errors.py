@@ -4,6 +4,16 @@ from collections.abc import Iterable
 
 from .credentials import without_credentials
 
+COPIED_FROM: dict[str, str] = {}
+"""By the path of each input that was fetched, its URL."""
+
+
+def for_the_user(message: str) -> str:
+    """Name each input as the user did, and show no password."""
+    for copy, url in reversed(list(COPIED_FROM.items())):
+        message = message.replace(copy, url)
+    return without_credentials(message)
+
 
 class CutlineError(Exception):
     """The job failed. The message names the file, the cause and the cure."""
@@ -11,7 +21,7 @@ class CutlineError(Exception):
     exit_status = 1
 
     def __str__(self) -> str:
-        return without_credentials(super().__str__())
+        return for_the_user(super().__str__())
 
 
 class UsageError(CutlineError):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from .credentials import without_credentials
+from .errors import for_the_user
 
 _LOG_EVERY_SECONDS = 30.0
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -17,14 +17,14 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def notice(message: str) -> None:
     """Tell the user something that is no result. A file's name cannot steer the terminal."""
-    message = without_credentials(message)
+    message = for_the_user(message)
     print(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], message), file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Show a bar, and yield the function that advances it. A log gets a line now and then."""
-    console = Console(stderr=True)
+    console = Console(stderr=True, force_jupyter=False)  # A notebook may have no widgets.
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),

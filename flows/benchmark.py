@@ -28,7 +28,8 @@ from cutline.evaluation.samples import (
     write_candidates,
 )
 from cutline.evaluation.scores import save_scoring
-from cutline.formats.locations import label, on_disk
+from cutline.formats.locations import label
+from cutline.formats.remote import output_path
 from cutline.formats.text_tables import render
 from cutline.hashing import digest
 from cutline.models.spec import encoder_spec
@@ -68,7 +69,7 @@ def benchmark(
 
     `output` is a folder for the tables, and for each row's captions as COCO results.
     """
-    home, folder = Workspace.open(workspace), on_disk(output) if output else None
+    home, folder = Workspace.open(workspace), output_path(output) if output else None
     if folder and folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder as the output.")
     written, repeated = find_config(str(config), data, home)

@@ -13,6 +13,7 @@ from cutline.configs.load import load_settings
 from cutline.configs.run import RunSettings
 from cutline.configs.settings import Settings, Style
 from cutline.errors import UsageError
+from cutline.formats.remote import local_copy
 from cutline.memory.derive import index_folder, memory_lock
 from cutline.memory.gather import (
     MemorySummary,
@@ -57,7 +58,7 @@ def build_memory(
     """Add the sentences in `sources` to the memory `name`, making it if need be."""
     settings = load_settings(Settings, config, overrides)
     given = [sources] if isinstance(sources, str | Path) else sources
-    paths = [Path(source).expanduser() for source in given]
+    paths = [local_copy(source) for source in given]
     check_sources(paths, column, settings.encoder)
     check_ray(settings.run)
     memory, spec = prepare_memory(Workspace.open(workspace), name, settings)

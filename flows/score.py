@@ -31,7 +31,8 @@ from cutline.evaluation.samples import (
 )
 from cutline.evaluation.scores import Measured, Scoring, measure_missing, save_scoring
 from cutline.formats.datasets import ALL, load_dataset
-from cutline.formats.locations import COPY_HERE, label, on_disk, split_member
+from cutline.formats.locations import split_member
+from cutline.formats.remote import local_copy, origin
 from cutline.formats.text_tables import render
 from cutline.models.spec import EncoderSpec
 from cutline.storage.database import refresh
@@ -58,7 +59,7 @@ def score(
     workspace: str | Path | None = None,
 ) -> Scoring:
     """Score a run, by its id or name, or a file of captions, stored as the captioner `name`."""
-    home, file = Workspace.open(workspace), on_disk(candidates, COPY_HERE)
+    home, file = Workspace.open(workspace), local_copy(candidates)
     settings = load_settings(ScoreSettings, config, overrides, metrics=metrics)
     packed = packed_photos(images)
     data = load_dataset(references, split, None if packed else images)
@@ -79,7 +80,7 @@ def score(
         matches = replace(matches, samples=with_photos(matches.samples, data))
     if packed or suite.encoders:
         matches = replace(matches, samples=with_packed(matches.samples, packed or data.root))
-    run_id = register_run(home, "imported", name or file.stem, label(file.absolute()), captions)
+    run_id = register_run(home, "imported", name or file.stem, origin(file), captions)
     return _score(home, run_id, dataset, matches, suite, None, ())
 
 
@@ -116,7 +117,7 @@ def import_ratings(
     settings = load_settings(ScoreSettings, config, overrides, metrics=metrics)
     if settings.metrics == ScoreSettings.metrics:
         settings = replace(settings, metrics=("coco",))
-    home, path = Workspace.open(workspace), on_disk(file, COPY_HERE)
+    home, path = Workspace.open(workspace), local_copy(file)
     data = load_dataset(references, ALL, images)
     rated, suite = RatedCaptions(path, data), Suite.plan(settings)
     samples = tuple(Sample(r.image, r.caption, tuple(data.references[r.image])) for r in rated.fair)

@@ -1,38 +1,66 @@
 """Runs a user's own query, which may read anything and change nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import duckdb
+from duckdb import DuckDBPyConnection as Connection
 
-from cutline.errors import CutlineError, UsageError
+from cutline.errors import CutlineError, UsageError, unknown_name
 
 from .database import connect
 from .workspace import Workspace
+
+Format = Literal["rows", "arrow", "pandas"]
+Params = Sequence[object] | Mapping[str, object] | None
 
 _EXPLAIN = re.compile(r"explain\s+(analy[sz]e\s+)?", re.IGNORECASE)
 _READS = re.compile(r"(select|from|with|pivot|\()", re.IGNORECASE)
 
 
-def sql(query: str, workspace: str | Path | None = None) -> list[dict[str, Any]]:
-    """Run a read-only query over the workspace's views, and return its rows."""
-    with read_rows(Workspace.open(workspace), query) as (names, rows):
-        return [dict(zip(names, row, strict=True)) for row in rows]
+def sql(
+    query: str,
+    workspace: str | Path | None = None,
+    *,
+    params: Params = None,
+    format: Format = "rows",
+) -> Any:
+    """Run a read-only query over the workspace's views.
+
+    `params` are the values of its `?` or its `$name`s. The result is a list of dictionaries, or
+    by `format` an Arrow table, or a pandas data frame.
+    """
+    if format not in get_args(Format):
+        raise unknown_name("format", format, get_args(Format))
+    if format == "pandas" and not find_spec("pandas"):
+        raise UsageError("A data frame needs pandas. Run `pip install pandas`.")
+    with reading(Workspace.open(workspace), query) as database:
+        if format == "rows":
+            names, rows = streamed(database, query, params)
+            return [dict(zip(names, row, strict=True)) for row in rows]
+        found = database.sql(query, params=params)
+        return found.df() if format == "pandas" else found.to_arrow_table()
+
+
+def streamed(database: Connection, sql: str, params: Params) -> tuple[list[str], Iterator[Any]]:
+    """Return a query's column names, and its rows as a stream."""
+    cursor = database.execute(sql, params)
+    batches = iter(lambda: cursor.fetchmany(2048), [])
+    return [column[0] for column in cursor.description], chain.from_iterable(batches)
 
 
 @contextmanager
-def read_rows(workspace: Workspace, sql: str) -> Iterator[tuple[list[str], Iterator[Any]]]:
-    """Yield a query's column names, and its rows as a stream."""
+def reading(workspace: Workspace, sql: str) -> Iterator[Connection]:
+    """Yield a connection on which to run this query. Its mistakes get plain errors."""
     with connect(workspace) as database:
         try:
             _require_reading(sql)
-            cursor = database.execute(sql)
-            batches = iter(lambda: cursor.fetchmany(2048), [])
-            yield [column[0] for column in cursor.description], chain.from_iterable(batches)
+            yield database
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise CutlineError(
                 f"{_brief(error)}\nIf that file is the workspace's, run `cutline doctor --repair`."

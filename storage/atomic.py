@@ -6,14 +6,22 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cutline.errors import CutlineError
+from cutline.formats.remote import is_remote, upload
 
 
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a hidden temporary path, which replaces `target` if the block succeeds."""
-    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    hidden = f".{uuid.uuid4().hex}.tmp"
+    if is_remote(target):
+        with TemporaryDirectory(prefix="cutline-") as scratch:
+            yield Path(scratch, hidden)
+            upload(Path(scratch, hidden), target)
+        return
+    temporary = target.with_name(hidden)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield temporary

@@ -72,7 +72,7 @@ def query(
 def copy_fault(workspace: Workspace) -> str | None:
     """Read all of `results.duckdb`, and say what is damaged in it, if anything."""
     try:
-        with _open(workspace.database, read_only=True) as connection:
+        with open_database(workspace.database, read_only=True) as connection:
             for table in declared_tables(workspace) if _is_laid_out(connection, workspace) else ():
                 connection.execute(f"SELECT max(hash(t)) FROM raw.{table.name} t").fetchall()
     except duckdb.Error as error:
@@ -82,7 +82,10 @@ def copy_fault(workspace: Workspace) -> str | None:
 
 def deleted_shards(workspace: Workspace) -> list[Path]:
     """List the shards that have gone, and whose rows only `results.duckdb` still has."""
-    with suppress(duckdb.IOException), _open(workspace.database, read_only=True) as connection:
+    with (
+        suppress(duckdb.IOException),
+        open_database(workspace.database, read_only=True) as connection,
+    ):
         lost = _lost(connection, workspace, _shards(workspace, ShardStore.listed))
         paths = (workspace.tables / name for name in sorted(lost))
         return [path for path in paths if not path.with_suffix(DAMAGED).exists()]
@@ -133,7 +136,7 @@ def _changed(workspace: Workspace, change: Callable[[Connection], object]) -> bo
     """Change the copy, if there is one. A damaged one goes. Return False if it is blocked."""
     try:
         if workspace.database.exists():
-            with _open(workspace.database) as connection:
+            with open_database(workspace.database) as connection:
                 change(connection)
     except duckdb.Error as error:
         if not _is_damage(error):
@@ -142,9 +145,12 @@ def _changed(workspace: Workspace, change: Callable[[Connection], object]) -> bo
     return True
 
 
-def _open(target: Path | str, read_only: bool = False) -> Connection:
+def open_database(target: Path | str, read_only: bool = False) -> Connection:
     connection = duckdb.connect(target, read_only, {"autoinstall_known_extensions": False})
-    connection.execute("SET enable_progress_bar = false")
+    with suppress(
+        duckdb.InvalidInputException
+    ):  # In Jupyter without ipywidgets, it is off for good.
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 
@@ -195,7 +201,7 @@ def _loaded(connection: Connection) -> set[str]:
 
 def _open_current(workspace: Workspace) -> Connection | None:
     try:
-        connection = _open(workspace.database, read_only=True)
+        connection = open_database(workspace.database, read_only=True)
     except duckdb.Error:
         return None
     with suppress(duckdb.Error):
@@ -206,7 +212,7 @@ def _open_current(workspace: Workspace) -> Connection | None:
 
 
 def _load(workspace: Workspace, rebuild: bool) -> None:
-    with _open(workspace.database) as connection:
+    with open_database(workspace.database) as connection:
         loaded, shards = _loaded(connection), _restore(connection, workspace)
         rebuild = rebuild or not _is_laid_out(connection, workspace)
         connection.begin()
@@ -298,14 +304,14 @@ def with_items(workspace: Workspace) -> Connection:
     shards = _shards(workspace)
     if any(table is ITEM_PLACES for table, _, _ in shards.values()):
         return _over_shards(workspace)
-    connection = _open(":memory:")
+    connection = open_database(":memory:")
     _define(connection, workspace, {n: s for n, s in shards.items() if s[0] is not ENTRY_ITEMS})
     connection.execute((Path(__file__).parent / "migration.sql").read_text(encoding="utf-8"))
     return connection
 
 
 def _over_shards(workspace: Workspace) -> Connection:
-    connection = _open(":memory:")
+    connection = open_database(":memory:")
     _define(connection, workspace, _shards(workspace))
     return connection
 

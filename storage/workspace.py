@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 FORMAT_VERSION = 3
+_NOT_REMOTE = (
+    "give that as --workspace or $CUTLINE_HOME: a workspace needs locks and renames. "
+    "Photos, inputs and --output may be URLs, and `cutline backup URL` keeps a copy there"
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Workspace:
     def open(cls, folder: str | Path | None = None) -> "Workspace":
         """Find `folder`, else $CUTLINE_HOME, else the user's data folder, and check its format."""
         chosen = folder or os.environ.get("CUTLINE_HOME") or user_data_path("cutline")
-        workspace = cls(on_disk(chosen, "give that as --workspace or $CUTLINE_HOME").resolve())
+        workspace = cls(on_disk(chosen, _NOT_REMOTE).resolve())
         if workspace.root.exists() and not workspace.root.is_dir():
             raise UsageError(f"{workspace.root} is a file. Name a folder as the workspace.")
         if (version := workspace.version) > FORMAT_VERSION:

@@ -158,3 +158,10 @@ def echo(cli, miniature, monkeypatch):
     monkeypatch.setitem(BUILT_IN, "echo", archives.ECHO)
     monkeypatch.setitem(BUILT_IN, "echo-pictures", archives.PICTURES)
     return lambda *arguments: cli("caption", *arguments, "--config", miniature.config)
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    from bucket import serving
+
+    yield from serving(monkeypatch)

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -111,3 +112,27 @@ def test_describing_imports_only_what_it_uses(tmp_path):
         f"assert cutline.describe({str(starter.PHOTOS / 'cat.jpg')!r}, model='starter')[0].caption"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+def test_sql_takes_parameters_as_text_and_gives_arrow(cli):
+    odd = "'; DROP TABLE photos; --"
+    assert cutline.sql("SELECT ? AS a, ? AS b", params=[odd, 2]) == [{"a": odd, "b": 2}]
+    query, params = "SELECT $n AS n, count(*) AS photos FROM photos", {"n": 1}
+    assert cutline.sql(query, params=params, format="arrow").to_pydict() == {
+        "n": [1],
+        "photos": [0],
+    }
+    assert cli("sql", "SELECT ? AS a", "--param", odd, "--format", "json").json() == [{"a": odd}]
+    with pytest.raises(cutline.UsageError, match="parameter"):
+        cutline.sql("SELECT ?")
+    with pytest.raises(cutline.UsageError, match="Choose from: arrow"):
+        cutline.sql("SELECT 1", format="frame")
+
+
+def test_sql_gives_a_data_frame_or_says_what_to_install():
+    # `make` leaves pandas out, since pyarrow would then import it in every command.
+    if find_spec("pandas"):
+        assert cutline.sql("SELECT 1 AS n", format="pandas").to_dict("list") == {"n": [1]}
+    else:
+        with pytest.raises(cutline.UsageError, match="pip install pandas"):
+            cutline.sql("SELECT 1 AS n", format="pandas")

@@ -1,9 +1,11 @@
 """The manual holds: its tutorial and examples run, and its links and reference are current."""
 
 import csv
+import os
 import re
 import runpy
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -215,3 +217,29 @@ def test_the_tutorial_gives_what_it_says(cli, tmp_path, monkeypatch):
     least = float(threshold("--min-score"))
     scores = cutline.sql("SELECT original_score, machine_score FROM caption_scores")
     assert [row["original_score"] < least < row["machine_score"] for row in scores] == [True] * 4
+
+
+@pytest.mark.real_models("HuggingFaceTB/SmolVLM-500M-Instruct")
+def test_the_python_example_runs_in_a_notebook_without_widgets(tmp_path, prefect_env, monkeypatch):
+    from jupyter_client.manager import start_new_kernel
+
+    (tmp_path / "photos").mkdir()
+    shutil.copy(ROOT / "cutline/starter/photos/coffee.jpg", tmp_path / "photos")
+    for name in ("IPYTHONDIR", "JUPYTER_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    cells = [
+        "import sys; sys.modules['ipywidgets'] = None",
+        *blocks(PAGES["README.md"], "python"),
+        "print(table['caption'][0])",
+    ]
+    manager, kernel = start_new_kernel(cwd=tmp_path, env=os.environ | prefect_env)
+    shown = []
+    try:
+        for cell in cells:
+            reply = kernel.execute_interactive(cell, timeout=600, output_hook=shown.append)
+            assert reply["content"]["status"] == "ok", reply["content"]
+    finally:
+        kernel.stop_channels()
+        manager.shutdown_kernel()
+    printed = "".join(one["content"].get("text", "") for one in shown)
+    assert "cup" in printed

@@ -15,7 +15,7 @@ from cutline.evaluation.report.gallery import Collection as Cards
 from cutline.evaluation.report.page import render_page
 from cutline.evaluation.report.ranking import rank
 from cutline.evaluation.scores import Score, Scoring
-from cutline.formats.locations import on_disk, without_folders
+from cutline.formats.locations import as_url, without_folders
 
 URL = "s3://bucket/out"
 
@@ -27,39 +27,19 @@ def photos(workspace, tmp_path, monkeypatch):
     return Collection(workspace, tmp_path / "Ann Lee" / "photos")
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        f"status --workspace {URL}",
-        f"export parquet --output {URL}.parquet",
-        *(f"export {kind} --output {URL}" for kind in ("xmp", "embedded", "webdataset")),
-        f"catalogue fill a.csv --output {URL}.csv",
-        f"report --output {URL}.html",
-        f"benchmark a.yaml --output {URL}",
-        f"archive add town . --export csv={URL}",
-        f"memory build mine {URL}.txt",
-        f"vocabulary build mine {URL}.txt",
-        f"caption . --config {URL}.yaml",
-    ],
-)
-def test_a_command_refuses_a_url_for_what_must_be_local(cli, photos, command):
-    done = cli(*command.split())
-    assert done.status == 2 and URL in done.err and "is a URL. Name a path" in done.err
-    assert [*Path.cwd().iterdir()] == []
-
-
 @pytest.mark.parametrize("url", [URL, Path(URL), "GS://b", "file:///tmp/a", "zip::s3://b/a.zip"])
-def test_python_and_the_environment_do_too(photos, monkeypatch, url):
-    with pytest.raises(UsageError, match="is a URL"):
-        cutline.export("csv", url)
+def test_a_url_as_the_workspace_is_refused_with_what_to_do(cli, photos, monkeypatch, url):
+    done = cli("status", "--workspace", url)
+    assert done.status == 2 and "is a URL. Name a path" in done.err and "backup" in done.err
     monkeypatch.setenv("CUTLINE_HOME", str(url))
     with pytest.raises(UsageError, match="is a URL"):
         cutline.list_archives()
+    assert [*Path.cwd().iterdir()] == []
 
 
 @pytest.mark.parametrize("path", ["C:/photos", "12:30/a", "notes:old/a", "/tmp/s3:/a", "a/b:/c"])
 def test_a_colon_makes_no_url(path):
-    assert on_disk(path) == Path(path)
+    assert as_url(path) is None
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from cutline.errors import CutlineError
 from cutline.formats.locations import (
@@ -19,6 +18,7 @@ from cutline.formats.locations import (
     is_container,
     is_url,
     label,
+    remote_stamp,
     unlabel,
 )
 from cutline.formats.signatures import is_named_as_photo
@@ -210,7 +210,7 @@ class _Lister:
             if marker or name.endswith("/") or not source.covers(location):
                 continue
             if self._keeps(location, inside):
-                self._add_file(location, _remote_stamp(details))
+                self._add_file(location, remote_stamp(details))
 
     def _keeps(self, location: str, inside: str) -> bool:
         """Judge a whole path at once, in a bucket or a container, which have no folders to skip."""
@@ -261,8 +261,3 @@ def _identity(folder: str | Path) -> object:
     """Some network file systems give every folder inode 0."""
     status = Path(folder).stat()
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
-
-
-def _remote_stamp(details: dict[str, Any]) -> str:
-    marks = ("ETag", "etag", "md5Hash", "mtime", "LastModified", "last_modified", "created")
-    return f"{details.get('size')}:{next(filter(None, map(details.get, marks)), '')}"

@@ -13,9 +13,9 @@ from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone_name
 
 from cutline.configs.choices import Names
-from cutline.credentials import without_addresses
+from cutline.credentials import has_credentials, without_addresses
 from cutline.errors import CutlineError, UsageError, hides_interrupt, unknown_name
-from cutline.formats.locations import on_disk
+from cutline.formats.remote import output_path
 from cutline.storage.private import is_withheld, shown
 from cutline.storage.runs import now
 
@@ -96,7 +96,9 @@ def _export(written: str) -> str:
         raise unknown_name("export", kind, _EXPORTS)
     if not (output or kind in _BESIDE_PHOTOS):
         raise UsageError(f"The export {kind} needs a place. Write --export {kind}=PATH.")
-    return f"{kind}={on_disk(output).absolute()}" if output else kind
+    if has_credentials(output):
+        raise UsageError(f"{output} holds a password. Put it in fsspec's settings instead.")
+    return f"{kind}={output_path(output).absolute()}" if output else kind
 
 
 def find_zone(name: str | None) -> ZoneInfo:

@@ -1,6 +1,5 @@
 """`cutline export`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -29,10 +28,10 @@ def export(
         typer.Argument(help="txt and xmp write sidecars, embedded copies, webdataset shards."),
     ],
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="PATH",
-            help="A file, or a folder. Default: stdout, or beside each photo.",
+            help="A file, a folder or a URL. Default: stdout, or beside each photo.",
         ),
     ] = None,
     captioner: Annotated[

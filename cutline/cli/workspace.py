@@ -18,6 +18,9 @@ app = typer.Typer()
 @app.command()
 def sql(
     query: Annotated[str, typer.Argument(help="DuckDB SQL. `SHOW TABLES` lists the views.")],
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="The value of the query's next `?`.")
+    ] = None,
     output: RowsOption = "table",
     workspace: WorkspaceOption = None,
 ) -> None:
@@ -25,14 +28,14 @@ def sql(
 
     Example: cutline sql "SELECT path, caption FROM captions ORDER BY confidence LIMIT 10"
     """
-    from cutline.storage.analyst import read_rows
+    from cutline.storage.analyst import reading, streamed
     from cutline.storage.workspace import Workspace
 
     # DuckDB does not always heed Python's handler, and a query has nothing to clean up.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        with read_rows(Workspace.open(workspace), query) as (names, rows):
-            results.PRINTERS[output](names, rows)
+        with reading(Workspace.open(workspace), query) as database:
+            results.PRINTERS[output](*streamed(database, query, param))
     finally:
         signal.signal(signal.SIGINT, handler)
 

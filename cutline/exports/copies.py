@@ -11,6 +11,7 @@ from cutline.formats.locations import Reader, cause_of, label, local_path, unlab
 from cutline.formats.metadata.authorship import Written
 from cutline.formats.metadata.embedded import Unwritable, rewrite_embedded
 from cutline.formats.metadata.xmp import Packet
+from cutline.formats.remote import is_remote
 from cutline.formats.signatures import RAW, claimed_kind
 from cutline.hashing import file_sha256
 from cutline.storage.atomic import atomic_path
@@ -81,6 +82,8 @@ def _write(target: Path, data: bytes) -> None:
 
 
 def _is_original(item: ExportItem, target: Path) -> bool:
+    if is_remote(target):
+        return label(target) == item.path
     source = local_path(item.path)
     return bool(source and source.exists() and source.samefile(target))
 

@@ -14,6 +14,7 @@ from cutline.archive.items import place_items
 from cutline.archive.originals import read_originals
 from cutline.archive.sources import under_label
 from cutline.errors import UsageError, unknown_name
+from cutline.formats.remote import output_path
 from cutline.review.decisions.states import STATE, state_cell
 from cutline.review.sidecars import read_sidecars
 from cutline.storage.atomic import atomic_path
@@ -70,7 +71,7 @@ def export(
 
     With `allow_empty`, it is no mistake if no photo has the `status` or the confidence yet.
     """
-    target = Path(output).expanduser() if output and str(output) != "-" else None
+    target = output_path(output) if output and str(output) != "-" else None
     selection = Selection(
         captioner, run, under_label(under), min_confidence, status, archive, min_score, choose
     )

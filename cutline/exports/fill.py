@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cutline.errors import UsageError, unknown_name
+from cutline.formats.remote import is_remote, local_copy, origin, output_path
 from cutline.formats.tables import Spelled
 from cutline.formats.tables.columns import is_blank
 from cutline.formats.text import clean_text
@@ -59,11 +60,14 @@ def fill_catalogue(
 ) -> Filled:
     """Write a table again with four new columns, and captions in the empty cells of `into`."""
     home = Workspace.open(workspace)
-    source, target = Path(file).expanduser(), Path(output).expanduser()
+    source, target = local_copy(file), output_path(output)
     if status is not None and status not in STATUSES:
         raise unknown_name("status", status, STATUSES)
     check_file(target)
-    if (replaced := target.exists()) and source.exists() and target.samefile(source):
+    replaced = target.exists()
+    if origin(target) == origin(source) or (
+        replaced and not is_remote(target) and source.exists() and target.samefile(source)
+    ):
         raise UsageError(f"{target} is the catalogue itself, which is never changed. Name another.")
     layout = Layout.read(source, with_options(columns, file=photo_column), NAMING)
     alike = columns_called(layout.table, into) if into else []

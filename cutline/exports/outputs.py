@@ -7,9 +7,9 @@ from pathlib import Path
 
 from cutline.archive.ignored import foreign_folder
 from cutline.errors import UsageError
-from cutline.formats.locations import is_container, on_disk
+from cutline.formats.locations import is_container
+from cutline.formats.remote import is_remote
 from cutline.formats.signatures import HEAD_BYTES, claimed_kind, image_kind
-from cutline.formats.text import first_bytes
 from cutline.storage.workspace import Workspace
 
 _TEMPORARY = re.compile(r"\.[0-9a-f]{12}4[0-9a-f]{19}\.tmp")
@@ -21,10 +21,12 @@ class Refused(Exception):
 
 def check_file(target: Path) -> None:
     """Check the `--output` of an export that writes one file."""
-    on_disk(target)
     if target.is_dir():
         raise UsageError(f"{target} is a folder. Name a file to write.")
-    head = first_bytes(target, HEAD_BYTES) if target.is_file() else b""
+    head = b""
+    if target.is_file():
+        with target.open("rb") as stream:
+            head = stream.read(HEAD_BYTES)
     if claimed_kind(target.name) or claimed_kind(target.resolve().name) or image_kind(head):
         raise UsageError(f"{target} names an image, which is never written to. Name another file.")
     if head and (is_container(target.name) or target.suffix.lower() == ".xmp"):
@@ -34,14 +36,13 @@ def check_file(target: Path) -> None:
 
 def check_folder(target: Path) -> None:
     """Check the `--output` of an export that writes a file for each photo."""
-    on_disk(target)
     if target.exists() and not target.is_dir():
         raise UsageError(f"{target} is a file, and one is written for each photo. Name a folder.")
     _check_owner(target)
 
 
 def check_not_foreign(path: Path) -> None:
-    if owner := foreign_folder(path):
+    if not is_remote(path) and (owner := foreign_folder(path)):
         raise Refused(f"It lies in {owner}, where nothing is written. Name a folder with --output.")
 
 
@@ -53,6 +54,8 @@ def sweep(folder: Path, names: Iterable[str]) -> None:
 
 
 def _check_owner(target: Path) -> None:
+    if is_remote(target):
+        return
     if owner := foreign_folder(target):
         raise UsageError(f"{target} lies in {owner}, where nothing is written. Name another place.")
     real = target.resolve()

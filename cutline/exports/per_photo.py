@@ -1,6 +1,5 @@
 """What the exports that write a file for each photo share: their rows, notes and outcomes."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -110,7 +109,7 @@ class PerPhotoJob:
 
     def listing(self, folder: Path) -> set[str]:
         """Name what a folder holds, and remove what a killed export left half-written there."""
-        names = set(os.listdir(folder)) if folder.is_dir() else set()  # noqa: PTH208  Quicker.
+        names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
         if not self.dry_run:
             sweep(folder, names)
         return names

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from cutline.errors import UsageError
 from cutline.formats.metadata.xmp import MAX_BYTES, NotXmp, read_description, with_description
+from cutline.formats.remote import is_remote, local_copy
 from cutline.formats.signatures import HEAD_BYTES, RAW, claimed_kind, image_kind
 from cutline.formats.text import clean_text, first_bytes, read_text
 from cutline.storage.atomic import atomic_path
@@ -34,11 +35,12 @@ class Sidecar:
         if not path.exists():
             return cls(path, "", b"")
         try:
-            if image_kind(first_bytes(path, HEAD_BYTES)):
+            file = local_copy(path) if is_remote(path) else path
+            if image_kind(first_bytes(file, HEAD_BYTES)):
                 raise Refused(f"{path} is itself an image. Rename it.")
             if not _is_xmp(path):
-                return cls(path, clean_text(read_text(path)), b"")
-            data = first_bytes(path, min(path.stat().st_size, MAX_BYTES + 1))
+                return cls(path, clean_text(read_text(file)), b"")
+            data = first_bytes(file, min(file.stat().st_size, MAX_BYTES + 1))
             return cls(path, clean_text(read_description(data)), data)
         except NotXmp as error:
             raise Refused(f"{path} is left alone: {error}. Repair or remove it.") from None
@@ -54,7 +56,7 @@ class Sidecar:
 
         With no data, remove it.
         """
-        before = self.path.stat() if self.path.exists() else None
+        before = self.path.stat() if not is_remote(self.path) and self.path.exists() else None
         if before and not before.st_mode & 0o222:
             raise Refused(f"{self.path} is read-only. Make it writable.")
         if self.path.is_symlink():

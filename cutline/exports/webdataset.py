@@ -19,6 +19,7 @@ from cutline.formats.images import NotAnImage, UnreadableImage, decode_image
 from cutline.formats.images.orientation import sidecar_orientation
 from cutline.formats.locations import Reader, below, cause_of, label, split_member, without_folders
 from cutline.formats.metadata.companions import CAPTIONED, Place, place_of
+from cutline.formats.remote import is_remote
 from cutline.formats.signatures import HEAD_BYTES, image_kind
 from cutline.formats.text import decode_text
 from cutline.progress import progress
@@ -50,7 +51,7 @@ ORDER BY if(contains(path, '!/'), split_part(path, '!/', 1), parse_dirpath(path)
 def write_shards(
     connection: Connection, root: str, folder: Path, size: int, dry_run: bool
 ) -> Exported:
-    """Write the table `chosen`. An earlier export's shards go only when all the new are whole."""
+    """Write the table `chosen`. An earlier export's shards go only once the new are whole."""
     if size < 1:
         raise UsageError(f"--shard-size cannot be {size}. Give the number of samples in a shard.")
     earlier, total = _earlier_shards(connection, folder), count(connection, "chosen")
@@ -65,6 +66,8 @@ def write_shards(
             name = f"cutline-{number:06}.tar"
             temporary = written.enter_context(atomic_path(folder / name))
             sizes[name] = _write_tar(temporary, chain([first], islice(samples, size - 1)))
+            if is_remote(folder):  # The whole set may not fit on this machine.
+                written.close()
     if refused and not sizes:
         return Exported(0, refused=refused)
     write_text(folder / SIZES, json.dumps(sizes, indent=2) + "\n")

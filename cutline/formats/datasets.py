@@ -3,15 +3,17 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from cutline.errors import UsageError, unknown_name
+from cutline.errors import CutlineError, UsageError, unknown_name
 
 from .annotations import IMAGE, Annotation, read_annotations, split_name
-from .locations import COPY_HERE, on_disk
+from .locations import as_url
 from .names import PhotoNames
+from .remote import local_copy
 from .signatures import DECODED, claimed_kind
 from .tables import head_lines, read_table, table_kind
 from .tables.columns import Column, Row
@@ -29,6 +31,7 @@ _LAYOUTS = (
     "captions_*20[0-9][0-9].json",
     *(f"{name}.*" for name in ("references", "captions", "metadata", "results")),
 )
+_SPLITS = ("train", "dev", "val", "test")
 _SPLIT_LISTS = ("Flickr_8k.{}Images.txt", "{}.txt")
 
 
@@ -114,7 +117,11 @@ def load_dataset(
 
     A data set that is not split comes whole, and says so: its `split` is `all`.
     """
-    path = on_disk(path, COPY_HERE).absolute()
+    url, path = as_url(path), local_copy(path).absolute()
+    if url and path.name.endswith((".token", ".token.txt")):  # Its splits are listed beside it.
+        for name in (pattern.format(split) for pattern in _SPLIT_LISTS for split in _SPLITS):
+            with suppress(CutlineError):
+                local_copy(f"{url.rpartition('/')[0]}/{name}")
     source = _find_captions(path, split) if path.is_dir() else path
     everything = read_annotations(source)
     wanted, chosen = split_name(split), everything
@@ -129,7 +136,7 @@ def load_dataset(
     root = path if path.is_dir() else source.parent
     if root.name in ("annotations", "Flickr8k_text"):
         root = root.parent
-    if images is not None and not (root := on_disk(images, COPY_HERE).absolute()).is_dir():
+    if images is not None and not (root := local_copy(images).absolute()).is_dir():
         raise UsageError(f"{root} is no folder. Name the folder that holds the photos.")
     name = path.name if path.is_dir() else path.name.partition(".")[0]
     return Dataset(name, wanted if members else ALL, source, root, tuple(chosen), tuple(everything))
@@ -175,7 +182,7 @@ def _splits(source: Path, annotations: Sequence[Annotation]) -> dict[str, list[s
     if members:
         return members
     names = PhotoNames({entry.name for entry in annotations})
-    for split in ("train", "dev", "val", "test"):
+    for split in _SPLITS:
         for pattern in _SPLIT_LISTS:
             if (listing := source.with_name(pattern.format(split))).is_file() and listing != source:
                 listed = filter(None, map(clean_text, read_lines(listing)))

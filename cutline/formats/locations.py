@@ -16,8 +16,6 @@ from typing import IO, Any
 from cutline.credentials import without_credentials
 from cutline.errors import UsageError
 
-COPY_HERE = "copy the data to it first"
-
 _CONTAINERS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _BOUNDARY = re.compile(f"({'|'.join(map(re.escape, _CONTAINERS))})!(?=/|\\Z)", re.IGNORECASE)
 _UNSAFE = re.compile("[\ufffd\udc80-\udcff]")
@@ -31,9 +29,9 @@ _FOLDER = r"""[^\s/\\"](?:(?![.,:;)] |\.\w{2,8}'? )[^\n/\\"])*(?<![\s,:'=(])[/\\
 _FOLDERS = re.compile(rf"{_PATH_START}(?:{_FOLDER})+")
 
 
-def label(path: str | os.PathLike[str]) -> str:
+def label(path: str | Path) -> str:
     """Return the label of a path or URL."""
-    text = os.fspath(path).replace(os.sep, "/")
+    text = str(path).replace(os.sep, "/")
     if not text.isascii():
         text = _UNSAFE.sub(lambda m: "".join(f"\ufffd{b:02X}" for b in _bytes(m[0])), text)
     return _BOUNDARY.sub("\\1\ufffd21", text) if "!" in text else text
@@ -55,14 +53,21 @@ def is_url(location: str) -> bool:
     return bool(_URL.match(location))
 
 
-def unfolded(path: str | os.PathLike[str]) -> str:
+def unfolded(path: str | Path) -> str:
     """Give a URL back the slash that pathlib takes: it makes `s3:/bucket` of `s3://bucket`."""
-    return _FOLDED_URL.sub(r"\1://", os.fspath(path).replace(os.sep, "/"))
+    text = re.sub(r"\Afile:/(?!/)", "file:///", str(path).replace(os.sep, "/"))
+    return _FOLDED_URL.sub(r"\1://", text)
 
 
-def on_disk(path: str | os.PathLike[str], cure: str = "copy the result there afterwards") -> Path:
+def as_url(path: str | Path) -> str | None:
+    """Return what the user gave for a path, if it is a URL."""
+    url = unfolded(path)
+    return url if re.match(r"(\w+::)*[A-Za-z][A-Za-z0-9+.-]+://", url) else None
+
+
+def on_disk(path: str | Path, cure: str) -> Path:
     """Return a path that the user gave, and that must be local. A URL is refused."""
-    if re.match(r"(\w+::)*[A-Za-z][A-Za-z0-9+.-]+://", url := unfolded(path)):
+    if url := as_url(path):
         raise UsageError(f"{url} is a URL. Name a path on a local or mounted drive, and {cure}.")
     return Path(path).expanduser()
 
@@ -100,6 +105,12 @@ def file_system(url: str) -> tuple[Any, str]:
     except ValueError as error:
         raise UsageError(f"{url} is no address that can be read: {error}.") from None
     return system, path.replace("\0", "::")
+
+
+def remote_stamp(details: dict[str, Any]) -> str:
+    """Return what changes when a file does, from fsspec's details of it."""
+    marks = ("ETag", "etag", "md5Hash", "mtime", "LastModified", "last_modified", "created")
+    return f"{details.get('size')}:{next(filter(None, map(details.get, marks)), '')}"
 
 
 def cause_of(error: BaseException) -> str:

@@ -15,7 +15,7 @@ from typing import BinaryIO, TextIO
 from cutline.errors import UsageError
 from cutline.progress import notice
 
-from .locations import COPY_HERE, on_disk
+from .locations import on_disk
 
 HEAD = 1 << 18
 """How much of a file is examined to learn its encoding and layout."""
@@ -136,7 +136,7 @@ def write_like(source: Path, text: str, target: Path) -> None:
 
 def first_bytes(path: Path, count: int) -> bytes:
     """Return a file's start, or say why it cannot be read."""
-    on_disk(path, COPY_HERE)
+    on_disk(path, "copy the file to it first")
     try:
         if path.is_dir():
             raise UsageError(f"{path} is a folder. Name a file in it.")

@@ -15,6 +15,7 @@ from cutline import starter
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.errors import UsageError
+from cutline.formats.remote import local_copy
 from cutline.formats.vocabularies import read_terms
 from cutline.formats.vocabularies.terms import ENGLISH, FOREIGN, Term, language_of, spelling
 from cutline.language.stems import stem, stems
@@ -47,7 +48,7 @@ def build_vocabulary(
     if check_name("vocabulary", name).lower() in SHIPPED:
         raise UsageError(f"The name {name!r} belongs to a vocabulary that ships. Choose another.")
     home, settings = Workspace.open(workspace), load_settings(Settings, config, overrides)
-    path = Path(file).expanduser()
+    path = local_copy(file)
     vocabulary = counted(with_languages(read_terms(path, column), language, path), path)
     encoder = encoder_spec(settings.encoder.name, settings.encoder.precision, settings.run)
     check_encoder(encoder, "A vocabulary")

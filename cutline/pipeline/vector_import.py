@@ -13,7 +13,8 @@ from cutline.archive.sources import check_sources
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.errors import UsageError
-from cutline.formats.locations import COPY_HERE, Reader, on_disk
+from cutline.formats.locations import Reader
+from cutline.formats.remote import local_copy
 from cutline.formats.tables.parquet import read_image_vectors
 from cutline.storage.database import query
 from cutline.storage.vectors import VectorStore
@@ -47,7 +48,7 @@ def import_vectors(
     First, up to eight of them are embedded again, and each must agree to a cosine of 0.98.
     They come from `images`, else from the photos that the workspace has seen.
     """
-    home, path = Workspace.open(workspace), on_disk(file, COPY_HERE)
+    home, path = Workspace.open(workspace), local_copy(file)
     settings = load_settings(Settings, config, overrides)
     name = settings.encoder.name
     keys = {key for batch, _ in read_image_vectors(path, name) for key in batch}

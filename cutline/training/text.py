@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cutline.configs.settings import EncoderSettings
 from cutline.errors import UsageError
 from cutline.formats.corpora import read_corpus
-from cutline.formats.locations import COPY_HERE, on_disk
+from cutline.formats.remote import local_copy
 from cutline.formats.tables import read_table
 from cutline.formats.tables.columns import Column
 from cutline.hashing import digest, file_sha256
@@ -79,7 +79,7 @@ def find_sources(sources: Sequence[str | Path], home: Workspace) -> list[Path | 
         raise UsageError("There is nothing to train on. Name a corpus file or a memory.")
     found: list[Path | StoredMemory] = []
     for source in [sources] if isinstance(sources, str | Path) else sources:
-        if (path := on_disk(source, COPY_HERE)).is_file():
+        if (path := local_copy(source)).is_file():
             found.append(path)
         elif str(source) in {memory.name for memory in list_memories(home.root)}:
             found.append(find_memory(home, str(source)))

@@ -23,7 +23,8 @@ from cutline.evaluation.leaderboard import (
 from cutline.evaluation.leaks import leak_warnings
 from cutline.evaluation.metrics.measurement import TITLES
 from cutline.formats.datasets import ALL
-from cutline.formats.locations import COPY_HERE, label, on_disk
+from cutline.formats.locations import label
+from cutline.formats.remote import local_copy
 from cutline.formats.text_tables import TextTable, render
 from cutline.hashing import digest
 from cutline.storage.atomic import write_text
@@ -96,7 +97,7 @@ def find_config(
     source: str, data: str | Path | None, home: Workspace
 ) -> tuple[BenchmarkConfig, Sequence[Line]]:
     """Return the config in a file, or a stored benchmark's with the lines that it gave."""
-    if (path := on_disk(source, COPY_HERE)).is_file():
+    if (path := local_copy(source)).is_file():
         return read_benchmark(path, data), ()
     if record := latest_records(home, "benchmark_id").get(source):
         return parse_benchmark(json.loads(record["config"]), source), record["cells"]

@@ -21,7 +21,8 @@ from cutline.evaluation.leaks import leak_warnings
 from cutline.evaluation.metrics.measurement import TITLES
 from cutline.evaluation.runs import find_run_ids, name_runs
 from cutline.evaluation.trials.results import TrialResult, graded_trials
-from cutline.formats.locations import below, on_disk, without_folders
+from cutline.formats.locations import below, without_folders
+from cutline.formats.remote import output_path
 from cutline.searching.words import PLAIN
 from cutline.storage.atomic import write_text
 from cutline.storage.database import connect
@@ -51,7 +52,7 @@ def write_report(
     workspace: str | Path | None = None,
 ) -> Path:
     """Report on these runs and benchmarks, or on all. `photos` get thumbnails and evidence."""
-    home, target = Workspace.open(workspace), on_disk(output)
+    home, target = Workspace.open(workspace), output_path(output)
     if target.suffix.lower() not in (".html", ".htm") or target.is_dir():
         raise UsageError(f"{target} is no HTML file. Give --output a name such as report.html.")
     latest = latest_records(home, "benchmark")

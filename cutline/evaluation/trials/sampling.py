@@ -13,7 +13,8 @@ from cutline.archive.sources import Paths, check_sources
 from cutline.configs.choices import Choices
 from cutline.errors import CutlineError, UsageError
 from cutline.formats.images import open_photo
-from cutline.formats.locations import label, on_disk, read_bytes
+from cutline.formats.locations import label, read_bytes
+from cutline.formats.remote import local_copy
 from cutline.formats.signatures import is_named_as_photo
 from cutline.hashing import digest
 from cutline.pipeline.choices import reminder, resolve
@@ -64,7 +65,7 @@ def start(
         setups[label(other)] = (
             captioned(resolve(parse_options(other), first.chosen).settings)
             if other.lstrip().startswith("-")
-            else Imported(on_disk(other), photos, list(sample))
+            else Imported(local_copy(other), photos, list(sample))
         )
     trial = digest([sample, [(name, setup.recipe) for name, setup in setups.items()]])[:8]
     if not len(query(home, "FROM raw.trials WHERE trial = $1", [trial])):

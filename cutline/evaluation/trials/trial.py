@@ -8,7 +8,7 @@ from typing import Any
 from cutline.archive.sources import Paths
 from cutline.configs.choices import Choices
 from cutline.errors import UsageError
-from cutline.formats.locations import COPY_HERE, on_disk
+from cutline.formats.remote import local_copy, output_path
 from cutline.progress import notice
 from cutline.review.app.server import hosting, until_interrupted
 from cutline.review.decisions.log import author_or_user
@@ -49,10 +49,10 @@ def trial(
         raise UsageError(
             "Give PATH and its options to start a trial, or else only --resume ID or --grades FILE."
         )
-    if target := on_disk(sheet) if sheet else None:
+    if target := output_path(sheet) if sheet else None:
         check_sheet(target)
     if grades:
-        name = read_sheet(home, on_disk(grades, COPY_HERE), author)
+        name = read_sheet(home, local_copy(grades), author)
     else:
         name = resume or start(home, paths, Choices(**choices), against, sample, seed)
     is_open = any(one.grade is None for one in read_pool(home, name))

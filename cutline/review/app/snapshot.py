@@ -5,13 +5,12 @@ from dataclasses import dataclass, fields
 from typing import Any
 from urllib.parse import urlencode
 
-import duckdb
 import pyarrow as pa
 
 from cutline.review.decisions.changes import can_undo, standing_entries
 from cutline.review.decisions.states import rows_of
 from cutline.searching.words import WordQuery, words_sql, written_sql
-from cutline.storage.database import connect
+from cutline.storage.database import connect, open_database
 from cutline.storage.schema.people import DECISIONS
 from cutline.storage.tables import schema_sql
 from cutline.storage.workspace import Workspace
@@ -75,8 +74,7 @@ class Snapshot:
     def __init__(self, workspace: Workspace) -> None:
         self._log = DECISIONS.store(workspace)
         self._shards = set(self._log.names())
-        self._db = db = duckdb.connect(config={"autoinstall_known_extensions": False})
-        db.execute("SET enable_progress_bar = false")
+        self._db = db = open_database(":memory:")
         db.execute("CREATE SCHEMA raw; ATTACH ':memory:' AS focus; CREATE SCHEMA focus.raw")
         with connect(workspace) as source:
             for name, sql in _COPIED.items():

@@ -8,7 +8,8 @@ from cutline.archive.items import people_lock
 from cutline.archive.moving import moved_path
 from cutline.archive.sources import UNDER, under_label
 from cutline.errors import UsageError, unknown_name
-from cutline.formats.locations import is_url, label
+from cutline.formats.locations import is_url
+from cutline.formats.remote import origin
 from cutline.formats.tables.columns import Column
 from cutline.storage.database import query
 from cutline.storage.schema.people import CATALOGUE_ROWS, WAITING_ROWS
@@ -64,7 +65,7 @@ def import_catalogue(
     layout = Layout.read(file, choices)
     _check(layout)
     table, lookup = layout.table, PhotoLookup.of(home, under)
-    name = label(table.path.resolve())
+    name = origin(table.path)
     stored = _stored(home, name, within)
     matched = lookup.match_table(layout, early=True)
     likely = [c for c in file_columns(layout) if c.is_likely or c.name in matched.choice.names]
@@ -113,7 +114,7 @@ def import_catalogue(
 def as_imported(home: Workspace, layout: Layout, lookup: PhotoLookup) -> Matched:
     """Match a catalogue's rows as importing it would, following the photos that were renamed."""
     matched = lookup.match_table(layout)
-    stored = _stored(home, label(layout.table.path.resolve()))
+    stored = _stored(home, origin(layout.table.path))
     if not (stored and lookup.former):
         return matched
     fields: list[Fields] = [{}] * len(matched.rows)
@@ -124,7 +125,7 @@ def as_imported(home: Workspace, layout: Layout, lookup: PhotoLookup) -> Matched
 
 def forget_catalogue(file: str | Path, *, workspace: str | Path | None = None) -> None:
     """Withdraw all that was imported from a file, which need not exist any longer."""
-    home, name = Workspace.open(workspace), label(Path(file).expanduser().resolve())
+    home, name = Workspace.open(workspace), origin(file)
     if name not in (standing := query(home, _STANDING)[0].to_pylist()):
         raise unknown_name("catalogue", name, standing)
     keep_waiting(home, name, "", [], {})

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from cutline.formats.locations import label, unlabel
+from cutline.formats.locations import label, unfolded, unlabel
 from cutline.formats.signatures import RAW, claimed_kind
 from cutline.formats.text import clean_text
 
@@ -94,7 +94,7 @@ class FileNames:
 
     def find(self, name: str, beside: Path) -> Found:
         here = os.path.normpath(os.path.join(beside, name.replace("\\", "/")))  # noqa: PTH118
-        for path in (name, label(here)):
+        for path in (name, label(here if here[0] == "/" else unfolded(here))):
             if path in self._hashes:
                 return Found(name, [path], NameMatch.NAME, _WHOLE_PATH)
         if len(name) == 64 and (copies := self._copies.get(name.lower())):

@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from cutline.errors import UsageError, unknown_name
+from cutline.formats.remote import local_copy
 from cutline.formats.tables import WholeTable, read_whole
 from cutline.formats.tables.columns import Column, Row, is_blank, name_key, split_list
 
@@ -98,7 +99,7 @@ class Layout:
         asked = {f: [names] if isinstance(names, str) else names for f, names in choices.items()}
         expected = [*others, *(Column(name) for own in asked.values() for name in own if name)]
         table = read_whole(
-            Path(file).expanduser(),
+            local_copy(file),
             lambda name: is_known(name) or any(column.find([name]) for column in expected),
         )
         chosen = {

@@ -11,6 +11,8 @@ from cutline.archive.items import place_items
 from cutline.archive.pictures import Pair, same_pictures
 from cutline.archive.sources import UNDER, under_label
 from cutline.errors import UsageError
+from cutline.formats.locations import unlabel
+from cutline.formats.remote import origin
 from cutline.storage.database import query
 from cutline.storage.workspace import Workspace
 
@@ -98,7 +100,7 @@ class PhotoLookup:
                 "Name the column of file names with --column file=NAME."
             )
         column = max(likely, key=lambda one: (one.claim == Claim.FILE, one.has_suffixes))
-        beside = table.path.resolve().parent
+        beside = _folder_of(table.path)
         found = [
             [Found(one.name, why_not=one.why_not) for one in self._names.in_cell(cell, beside)]
             for cell in column.cells
@@ -107,7 +109,7 @@ class PhotoLookup:
 
     def match(self, table: Path, columns: Sequence[FileColumn]) -> Matched | None:
         """Return None if no column names any photo."""
-        beside = table.resolve().parent
+        beside = _folder_of(table)
         find = cache(partial(self._names.in_cell, beside=beside))
         choice = choose(table, columns, find, len(self.photos))
         return self._matched(beside, choice, list(map(find, choice.cells))) if choice else None
@@ -218,3 +220,8 @@ def _several(found: Found) -> str:
     return (
         f"{len(found.paths)} photos are called {found.name}. Give more of its path, or use --under."
     )
+
+
+def _folder_of(table: Path) -> Path:
+    """Where its relative names start. For a table that was fetched, that is a URL."""
+    return Path(unlabel(origin(table))).parent
