@@ -12,7 +12,7 @@ from typing import Any
 from cutline import starter
 from cutline.errors import CutlineError, UsageError, unknown_name
 from cutline.hashing import folder_digest
-from cutline.models.hub import locate
+from cutline.models.hub import as_folder, locate
 
 from .workspace import Workspace
 
@@ -66,7 +66,7 @@ def find_model(workspace: Workspace, kind: str, name: str) -> Path:
 
 def own_parser(name: str) -> Path | None:
     """Return the folder of `builtin`, or of a parser that `cutline train parser` wrote."""
-    folder = starter.MODELS / "parser" if name == "builtin" else Path(name).expanduser()
+    folder = starter.MODELS / "parser" if name == "builtin" else as_folder(name)
     return folder if read_card(folder) else None
 
 

@@ -1,6 +1,6 @@
 """Checks a run's names and works out its recipe, without loading any model."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -53,14 +53,12 @@ class Plan:
     """Every setting, revision and content hash that shapes the captions, as JSON values."""
     contexts: dict[str, str]
     """By image, what `--context` tells the captioner."""
+    options: Any = field(repr=False)
+    """A plug-in's own settings, with any secrets filled in."""
 
     @property
     def recipe(self) -> str:
         return digest(self.ingredients)
-
-    @property
-    def options(self) -> Any:
-        return self.settings.of_plugin(self.settings.captioner, self.registration.settings)
 
     @property
     def device(self) -> str:
@@ -153,6 +151,7 @@ def plan_captioning(settings: Settings, workspace: Workspace, benchmark: bool = 
         screened=screened,
         ingredients=ingredients,
         contexts=contexts,
+        options=settings.of_plugin(settings.captioner, registration.settings),
     )
 
 

@@ -23,6 +23,8 @@ _MEGABYTES = dict(zip(PINNED, (820, 90, 1020), strict=True))
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _may_download = ContextVar("may_download", default=True)
+COPIES: dict[str, Path] = {}
+"""On a cluster's worker: by a model's name in the run's settings, where it lies on this node."""
 
 
 class NotOnDisk(CutlineError):
@@ -46,11 +48,16 @@ class ModelFiles:
     """The hub's commit, or a hash of a local folder's files."""
 
 
+def as_folder(name: str) -> Path:
+    """Where a model lies, if its name is that of a folder."""
+    return COPIES.get(name) or Path(name).expanduser()
+
+
 def locate(name: str) -> ModelFiles:
     """Return a model's files, downloading them only if they are not on disk."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Both are read on import.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    local = Path(name).expanduser()
+    local = as_folder(name)
     if name and local.is_dir():
         if not (local / "config.json").is_file():
             raise UsageError(f"{local} holds no config.json. Name a model's own folder.")
@@ -81,7 +88,7 @@ def weights_digest(folder: Path) -> str:
 
 def is_same_model(name: str, recorded_name: str, recorded_weights: str) -> bool:
     """A hub model is known by its name, and a folder by its weights."""
-    local = Path(name).expanduser()
+    local = as_folder(name)
     if recorded_weights and local.is_dir():
         return weights_digest(local) == recorded_weights
     return name == recorded_name

@@ -36,13 +36,13 @@ class Executor:
         cores = run.worker_cpus if run.ray else os.cpu_count() or 1
         threads = run.decoders or min(16, max(4, cores))
         ahead = self._batcher.size
-        self.loader = PhotoLoader(Reader(), self._wanted, threads, ahead, run.decode_seconds)
+        self.loader = PhotoLoader(Reader(), self.wanted, threads, ahead, run.decode_seconds)
 
     def warm_up(self, files: Sequence[Pending]) -> None:
         """Load the stages that these files will probably need."""
         self.refresh()
         keys = {f.sha256 for f in files if f.sha256 or (claimed_kind(f.path) and not f.reason)}
-        wanted = {name: reads for key in keys for name, reads in self._wanted(key or "").items()}
+        wanted = {name: reads for key in keys for name, reads in self.wanted(key or "").items()}
         self.loader.warm_up(len(files), wanted)
         for name in wanted:
             self._load(name)
@@ -78,7 +78,7 @@ class Executor:
             self._loaded[name] = self.ledgers[name].stage.load()
         return self._loaded[name]
 
-    def _wanted(self, sha256: str) -> dict[str, Reads]:
+    def wanted(self, sha256: str) -> dict[str, Reads]:
         """The stages that lack an image, and that no failure holds up."""
         wanted: dict[str, Reads] = {}
         for name, ledger in self.ledgers.items():
@@ -92,7 +92,7 @@ class Executor:
         photos = {
             one.sha256: Photo(one.sha256, one.data, one.pictures.get(stage.name), {}, one.file.path)
             for one in batch
-            if one.sha256 and stage.name in self._wanted(one.sha256)
+            if one.sha256 and stage.name in self.wanted(one.sha256)
         }
         if any(stage.reads.picture and photo.picture is None for photo in photos.values()):
             raise OSError("Stored rows turned out to be damaged, and must be made again.")

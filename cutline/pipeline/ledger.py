@@ -62,7 +62,19 @@ class Ledger:
             self.failures.pop(key, None)
         self.failures |= {k: _reason(e) for k, e in outcomes.items() if isinstance(e, Exception)}
 
+    def forget(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.fresh.pop(key, None)
+            self.failures.pop(key, None)
+
     def rows(self, keys: Iterable[str]) -> dict[str, Row]:
+        served = list(filter(self.has, keys))
+        if len(rows := self.sound_rows(served)) < len(served):
+            raise OSError("Stored rows turned out to be damaged, and must be made again.")
+        return rows
+
+    def sound_rows(self, keys: Iterable[str]) -> dict[str, Row]:
+        """An image whose stored row turns out to be damaged has none from then on."""
         wanted = {key: recipe for key in keys if (recipe := self.serving(key))}
         rows = {
             k: row for k in wanted if not isinstance(row := self.fresh.get(k), Exception | None)
@@ -70,8 +82,6 @@ class Ledger:
         for recipe in {wanted[key] for key in wanted if key not in rows}:
             keys = [key for key in wanted if wanted[key] == recipe and key not in rows]
             rows |= self.indexes[recipe].rows(keys)
-        if len(rows) < len(wanted):
-            raise OSError("Stored rows turned out to be damaged, and must be made again.")
         return rows
 
     def drop_if_broken(self) -> Exception | None:

@@ -26,9 +26,10 @@ _CHUNK_BYTES = 8 << 20
 
 @dataclass(frozen=True)
 class InMemory(Pending):
-    """A file that is its bytes alone, or the `reason` that there are none."""
+    """A file that has been read already, or the `reason` that it could not be."""
 
     data: bytes = b""
+    orientation: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Opened:
     reason: str | None = None
     unread: bool = False
     """The fault lay in reading and not in the content, so it may pass."""
+    orientation: int | None = None
+    """The turn that a sidecar gives it."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class PhotoLoader:
                 # Members are read here, in order: a compressed tar file cannot seek backwards.
                 in_order = isinstance(file, InMemory) or split_member(file.path)[1]
                 data = self._read(file) if in_order else None
-                size = len(data) if isinstance(data, bytes) else _size(file)
+                size = len(data) if isinstance(data, bytes) else stamped_size(file)
                 queue.append((pool.submit(self._decode, decoders, file, data), size))
                 held += size
                 while len(queue) > self._room(held):
@@ -114,24 +117,31 @@ class PhotoLoader:
         data = self._read(file) if data is None else data
         if isinstance(data, Opened):
             return data
-        sha256 = hashlib.sha256(data).hexdigest()
+        held = file if isinstance(file, InMemory) else None
+        sha256 = (held and held.sha256) or hashlib.sha256(data).hexdigest()
+        turn = held.orientation if held else sidecar_orientation(file.path)
         wanted = self.wanted(sha256)
         viewers = {name: reads for name, reads in wanted.items() if reads.picture}
         try:
-            pictures = self._pictures(decoders, data, file.path, viewers) if viewers else {}
+            pictures = self._pictures(decoders, data, file.path, turn, viewers) if viewers else {}
         except images.NotAnImage as error:
             return Opened(file, "skipped", reason=str(error))
         except images.UnreadableImage as error:
             return Opened(file, "failed", reason=str(error))
         kept = data if any(reads.data for reads in wanted.values()) else b""
-        return Opened(file, "image", sha256, kept, pictures)
+        return Opened(file, "image", sha256, kept, pictures, orientation=turn)
 
     def _pictures(
-        self, decoders: Decoders, data: bytes, name: str, viewers: Mapping[str, Reads]
+        self,
+        decoders: Decoders,
+        data: bytes,
+        name: str,
+        turn: int | None,
+        viewers: Mapping[str, Reads],
     ) -> dict[str, Image]:
         side = max(reads.picture or 0 for reads in viewers.values())
         fits = {stage: reads.fit for stage, reads in viewers.items()}
-        request = DecodeRequest(side, name, sidecar_orientation(name), fits, self.seconds)
+        request = DecodeRequest(side, name, turn, fits, self.seconds)
         if all(fit is None or _is_ours(fit) for fit in fits.values()):
             return decoders.decode(data, request)
         return fitted(decoders.decode(data, replace(request, fits={"": None}))[""], fits)
@@ -145,6 +155,6 @@ def _is_ours(fit: object) -> bool:
     )
 
 
-def _size(file: Pending) -> int:
+def stamped_size(file: Pending) -> int:
     """A stamp starts with its file's size."""
     return int(found[0]) if (found := re.match(r"\d+", file.stamp)) else 0
