@@ -5,14 +5,23 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    Task,
+    TextColumn,
+    TimeRemainingColumn,
+)
 
 from .errors import for_the_user
 
 _LOG_EVERY_SECONDS = 30.0
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_watched: ContextVar[list[Task]] = ContextVar("watched")
 
 
 def notice(message: str) -> None:
@@ -33,6 +42,7 @@ def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[
     )
     with Progress(*columns, console=console, redirect_stdout=False, disable=total == 0) as bar:
         task = bar.add_task(label, total=total, completed=done)
+        _watched.get([]).extend(bar.tasks if total != 0 else [])
         logged = time.monotonic()
 
         def advance(count: int) -> None:
@@ -45,3 +55,13 @@ def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[
 
         yield advance
         bar.update(task, total=total or done)
+
+
+@contextmanager
+def watching() -> Iterator[list[Task]]:
+    """Yield a list that gains each bar that is shown meanwhile."""
+    token = _watched.set([])
+    try:
+        yield _watched.get()
+    finally:
+        _watched.reset(token)

@@ -21,6 +21,7 @@ from cutline.storage.workspace import Workspace
 from cutline.tasks.runtime import task
 from cutline.training.nic import hold_out_photos, open_split
 
+from .engine.display import name_run
 from .engine.runtime import flow
 from .vectors import embed_dataset
 
@@ -85,6 +86,7 @@ def _analyse(
     """Store each analysis as it finishes, so that an interrupted run loses one at most."""
     from cutline.evaluation.nic.analyses import NicAnalyses
 
+    name_run(f"{plan.model_label} on {tested.name}", only=analyses, settings=as_json(settings))
     assert plan.encoder is not None
     known = photos = embed_dataset(tested, plan.encoder, workspace, settings.run).photos
     if tested.split == ALL:

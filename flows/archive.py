@@ -27,6 +27,7 @@ from cutline.storage.runs import Run, now, told
 from cutline.storage.workspace import Workspace
 
 from .caption import caption_runs
+from .engine.display import publish
 from .engine.runtime import connected, notify_block
 from .engine.server import start_early, without_analytics
 
@@ -92,7 +93,8 @@ def _export(home: Workspace, archive: Archive) -> Iterator[str]:
         )
         counts = {"unchanged": done.unchanged, "kept": len(done.kept), "refused": len(done.refused)}
         rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-        notice(f"Export of {archive.name} as {kind}: {done.written:,} written{rest}.")
+        notice(summary := f"Export of {archive.name} as {kind}: {done.written:,} written{rest}.")
+        publish("export-summary", summary)
         yield from (f"{path}: {reason}" for path, reason in done.refused.items())
 
 

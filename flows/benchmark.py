@@ -30,7 +30,6 @@ from cutline.evaluation.samples import (
 from cutline.evaluation.scores import save_scoring
 from cutline.formats.locations import label
 from cutline.formats.remote import output_path
-from cutline.formats.text_tables import render
 from cutline.hashing import digest
 from cutline.models.spec import encoder_spec
 from cutline.pipeline.vector_import import import_vectors
@@ -39,7 +38,8 @@ from cutline.storage.workspace import Workspace
 from cutline.tasks.runtime import task
 
 from .caption import benchmark_captions
-from .engine.runtime import flow, publish_summary
+from .engine.display import name_run, publish
+from .engine.runtime import flow
 from .memory import build_memory
 from .score import measure
 from .vectors import image_vectors
@@ -87,6 +87,7 @@ def _benchmark(
     home: Workspace,
 ) -> Benchmark:
     """Build what is missing, then caption and score every cell."""
+    name_run(plan.benchmark_id, f"benchmark:{plan.config.name}", config=as_json(plan.config))
     _prepare(plan, inputs, rebuild, home.create())
     tested = {cell.declared for cell in plan.cells}
     checks = {
@@ -105,7 +106,7 @@ def _benchmark(
             captions = {sample.image: sample.caption for sample in captioned.matches.samples}
             write_candidates(output / results_file(plan.config, cell), captions, cell.data)
     result = save_benchmark(plan, lines, repeated, failed, home)
-    publish_summary("benchmark-table", render(result.tables(), "markdown"))
+    publish("leaderboard", *result.tables())
     if output:
         result.write_tables(output)
     return result

@@ -8,12 +8,13 @@ from typing import Any
 
 from cutline.archive.changes import Changes, Scope
 from cutline.archive.listing import list_files
-from cutline.archive.saved import by_choices
+from cutline.archive.saved import by_choices, list_archives
 from cutline.archive.sources import Paths, Source, check_sources, resolve_sources
 from cutline.configs.choices import Choices, Names, Overrides
 from cutline.configs.settings import Settings
 from cutline.errors import UsageError
 from cutline.formats.locations import unlabel
+from cutline.formats.text_tables import TextTable
 from cutline.hashing import digest
 from cutline.pipeline.captioning import (
     archive_stages,
@@ -35,13 +36,23 @@ from cutline.pipeline.runs import (
     starting,
 )
 from cutline.progress import notice
+from cutline.storage.database import query
 from cutline.storage.runs import Run, exclusive
 from cutline.storage.workspace import Workspace
 
 from .engine.cluster import check_ray
-from .engine.runtime import flow, publish_summary
+from .engine.display import for_display, name_run, publish
+from .engine.runtime import flow
 from .engine.server import has_own_server
 from .engine.shards import warmed_up, work_through
+
+# Hashes are in no order that matters, so the first ten are a fair sample.
+_SAMPLES = """
+SELECT parse_filename(min(path)), caption, coalesce(format('{:.2f}', confidence), '-')
+FROM (FROM raw.results WHERE run_id = $1 AND caption IS NOT NULL ORDER BY sha256 LIMIT 10)
+JOIN raw.sightings USING (sha256) WHERE scope = $2
+GROUP BY sha256, caption, confidence ORDER BY 1
+"""
 
 
 def caption(
@@ -159,9 +170,38 @@ def _carry_out(run: Run, job: Job, found: Changes) -> Run:
     return record.run
 
 
-@flow("caption")
+@flow("caption", part_of="run-archive")
 def _caption(record: RunRecorder, job: Job, found: Changes) -> None:
     """Take the files that have work left through the stages."""
+    _name(record.run, job.workspace)
     for tally in work_through(job, found, "Captioning"):
         record.add(tally)
-    publish_summary("caption-summary", record.run.summary())
+    _publish(record.run, job.workspace)
+
+
+@for_display
+def _name(run: Run, home: Workspace) -> None:
+    saved = [archive.name for archive in list_archives(home.root) if archive.scope == run.scope]
+    first, *rest = saved or [Path(source).name for source in run.sources] or [str(run.dataset)]
+    subject = f"{first} and {len(rest):,} more" if rest else first
+    tags = [f"captioner:{run.captioner}", f"device:{run.provenance['device']}"]
+    tags += [f"archive:{name}" for name in saved]
+    given = {"paths": run.sources[:100], "workspace": home.root, "settings": run.settings}
+    name_run(f"{subject} with {run.captioner}", *tags, **given)
+
+
+@for_display
+def _publish(run: Run, home: Workspace) -> None:
+    counts = {
+        "Captioned": run.images_new,
+        "Reused": run.images_reused,
+        "Failed": run.images_failed,
+        "Newly failed": run.newly_failed,
+        "Skipped": run.files_skipped,
+        "Removed": run.files_removed,
+    }
+    row = [f"{count:,}" for count in counts.values()]
+    publish("caption-counts", TextTable(f"Run {run.run_id}", [*counts], [row]))
+    if samples := query(home, _SAMPLES, [run.run_id, run.scope]).to_pylist():
+        header, rows = ("Photo", "Caption", "Confidence"), [[*one.values()] for one in samples]
+        publish("sample-captions", TextTable("Some of the new captions, unreviewed", header, rows))

@@ -1,14 +1,16 @@
 """The flows as Prefect deploys them, with parameters that are plain JSON."""
 
 import os
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from cutline.configs.choices import Choices
+from cutline.configs.choices import Choices, Overrides
+from cutline.credentials import without_credentials
 from cutline.errors import UsageError
 from cutline.formats.text import text_encoding
 from cutline.hashing import digest
@@ -19,6 +21,7 @@ from cutline.storage.workspace import Workspace
 from . import archive as archives
 from . import benchmark as benchmarks
 from . import memory as memories
+from .engine.display import name_run, showing_progress
 from .engine.runtime import turn
 from .engine.server import NO_ANALYTICS
 
@@ -65,6 +68,7 @@ def caption(
 
     The paths of a saved archive also get its exports and notifications.
     """
+    name_run(", ".join(Path(without_credentials(path)).name for path in paths[:3]))
     options: dict[str, Any] = {"retry_failed": retry_failed, "confirm_removals": confirm_removals}
     home, given = Workspace.open(workspace), Choices(**choices)
     runs = archives.run_paths(
@@ -81,11 +85,17 @@ def run_archive(
     retry_failed: bool = False,
     confirm_removals: bool = False,
     refresh: bool = False,
+    dry_run: bool = False,
+    encoding: str | None = None,
 ) -> Any:
     """Caption a saved archive its own way, make its exports, and tell of any failure."""
+    name_run(name, f"archive:{name}")
     options: dict[str, Any] = {"retry_failed": retry_failed, "confirm_removals": confirm_removals}
-    run = partial(archives.run_archive, name, workspace, refresh=refresh, **options)
-    return _in_turn(workspace, lambda: [run()], name)
+    run = partial(
+        archives.run_archive, name, workspace, refresh=refresh, dry_run=dry_run, **options
+    )
+    with text_encoding(encoding):
+        return _in_turn(workspace, lambda: [run()], name)
 
 
 @prefect.flow(name="build-memory", persist_result=False)
@@ -94,11 +104,13 @@ def build_memory(
     sources: list[str],
     column: str | None = None,
     config: str | None = None,
-    overrides: dict[str, Any] | None = None,
+    overrides: Overrides | None = None,
     workspace: str | None = None,
+    encoding: str | None = None,
 ) -> None:
     """Add the sentences in some corpora to a memory."""
-    with _turn(workspace, wait=True):
+    name_run(name)
+    with _turn(workspace, wait=True), text_encoding(encoding):
         memories.build_memory(
             name,
             sources,
@@ -116,10 +128,17 @@ def benchmark(
     only: list[str] | None = None,
     output: str | None = None,
     workspace: str | None = None,
+    fresh: bool = False,
+    rebuild: bool = False,
+    overrides: list[str] | None = None,
+    encoding: str | None = None,
 ) -> None:
     """Build, caption and score whatever a benchmark's config still lacks."""
-    with _turn(workspace, wait=True):
-        benchmarks.benchmark(config, data=data, only=only or (), output=output, workspace=workspace)
+    name_run(Path(without_credentials(config)).stem)
+    with _turn(workspace, wait=True), text_encoding(encoding):
+        benchmarks.benchmark(
+            config, data, only or (), output, fresh, rebuild, overrides or (), workspace
+        )
 
 
 def _in_turn(workspace: str | None, runs: Callable[[], Iterable[Run]], archive: str = "") -> Any:
@@ -135,8 +154,10 @@ def _in_turn(workspace: str | None, runs: Callable[[], Iterable[Run]], archive: 
     return run.run_id
 
 
-def _turn(workspace: str | None, wait: bool, archive: str = "") -> AbstractContextManager[bool]:
+@contextmanager
+def _turn(workspace: str | None, wait: bool, archive: str = "") -> Iterator[bool]:
     """One deployment may run several archives, and none of them holds up another."""
-    if not deployment.id:
-        return nullcontext(True)
-    return turn(Workspace.open(workspace), f"{deployment.id}{digest(archive)}", flow_run.id, wait)
+    home, lock = Workspace.open(workspace), f"{deployment.id}{digest(archive)}"
+    waited = turn(home, lock, flow_run.id, wait) if deployment.id else nullcontext(True)
+    with waited as free, showing_progress():
+        yield free

@@ -41,7 +41,8 @@ from cutline.storage.workspace import Workspace
 from cutline.tasks.memory import embed_learned, embed_sentences, index_memory
 
 from .engine.cluster import check_ray, spread
-from .engine.runtime import flow, publish_summary
+from .engine.display import name_run, publish
+from .engine.runtime import flow
 
 _SHARD, _PREVIEWED_AMONG = 512, 300
 
@@ -74,6 +75,7 @@ def _build(
     settings: Settings,
 ) -> MemorySummary:
     """Embed the sentences that the memory lacks, then index it."""
+    name_run(memory.name, sources=sources, column=column, encoder=settings.encoder.name)
     with memory_lock(memory):
         memory = as_stored(memory)
         memory.require_encoders(settings.encoder)
@@ -86,7 +88,7 @@ def _build(
             names = dict.fromkeys([*manifest.sources, *(source.name for source in sources)])
             memory = index_memory(memory, tuple(names))
     summary.sentences = memory.manifest.sentences
-    publish_summary("memory-summary", str(summary))
+    publish("memory-summary", str(summary))
     return summary
 
 
@@ -147,6 +149,7 @@ def _learn(
     memory: StoredMemory, spec: EncoderSpec, chosen: Sequence[LearnedSentence]
 ) -> tuple[StoredMemory, int, int]:
     """Embed the sentences that the memory lacks, drop those that are outdated, and index it."""
+    name_run(memory.name, sentences=len(chosen), encoder=spec.name)
     with memory_lock(memory):
         (memory := as_stored(memory)).save_manifest()
         stored = stored_keys(memory)

@@ -33,7 +33,6 @@ from cutline.evaluation.scores import Measured, Scoring, measure_missing, save_s
 from cutline.formats.datasets import ALL, load_dataset
 from cutline.formats.locations import split_member
 from cutline.formats.remote import local_copy, origin
-from cutline.formats.text_tables import render
 from cutline.models.spec import EncoderSpec
 from cutline.storage.database import refresh
 from cutline.storage.vectors import VectorStore
@@ -41,7 +40,8 @@ from cutline.storage.workspace import Workspace
 from cutline.tasks.runtime import task
 from cutline.vectors import Vectors
 
-from .engine.runtime import flow, publish_summary
+from .engine.display import name_run, publish
+from .engine.runtime import flow
 from .vectors import embed_listing
 
 
@@ -95,10 +95,11 @@ def _score(
     notes: Sequence[str],
 ) -> Scoring:
     """Measure what is not stored yet, and load it into DuckDB."""
+    name_run(f"{run_id} on {dataset}", run_id=run_id, dataset=dataset, metrics=suite.metrics)
     measured = measure(home, matches.samples, suite)
     scoring = save_scoring(home, run_id, dataset, matches, measured, speed, notes)
     refresh(home)
-    publish_summary("scores", render(scoring.tables(), "markdown"))
+    publish("scores", *scoring.tables())
     return scoring
 
 
@@ -130,6 +131,7 @@ def _rate(
     home: Workspace, name: str, rated: RatedCaptions, samples: Sequence[Sample], suite: Suite
 ) -> RatingStudy:
     """Score the rated captions, and rank them against the ratings."""
+    name_run(name, captions=len(samples), metrics=suite.metrics)
     study = rated.save_study(home, name, measure(home, samples, suite), suite.settings.bootstrap)
     refresh(home)
     return study

@@ -11,7 +11,7 @@ from typing import Any
 
 from cutline.captioners.nic.data import NicVocabulary
 from cutline.configs.choices import Overrides
-from cutline.configs.load import load_settings
+from cutline.configs.load import as_json, load_settings
 from cutline.configs.run import RunSettings
 from cutline.configs.training import (
     TUNING,
@@ -38,7 +38,8 @@ from cutline.training.job import TrainingJob, check_reads, find_start, plan_job
 from cutline.training.nic import hold_out_photos, nic_recipe, open_split, validation_split
 from cutline.training.text import TrainingText, find_sources, read_scene_graphs, texts_with_vectors
 
-from .engine.runtime import flow, publish_summary
+from .engine.display import name_run, publish
+from .engine.runtime import flow
 from .memory import embed_corpora
 from .vectors import embed_dataset
 
@@ -152,8 +153,9 @@ def _train(
     @flow(f"train-{job.kind}")
     def train() -> ModelCard:
         """Train a model, going on from its last checkpoint."""
+        name_run(job.target.name, sources=job.sources, settings=as_json(job.settings))
         card = fit()
-        publish_summary("training-summary", card.summary(job.target.name))
+        publish("training-summary", card.summary(job.target.name))
         return card
 
     if card := job.finished(overwrite):
@@ -203,6 +205,7 @@ def train_nic(
     @flow("train-nic")
     def embed_and_fit() -> TrainedNic:
         """Embed the photos that have no vector yet, then fit the LSTM."""
+        name_run(name, dataset=dataset, split=split, settings=as_json(settings))
         embedded = [embed_dataset(part, spec, home, settings.run) for part in splits]
         unreadable, sets = sum(one.unreadable for one in embedded), [one.photos for one in embedded]
         if len(sets) == 1:
@@ -212,7 +215,7 @@ def train_nic(
         if card := job.finished(overwrite):
             return TrainedNic(target, card, True, unreadable)
         card = fit_nic(job, *sets)
-        publish_summary("training-summary", card.summary(name))
+        publish("training-summary", card.summary(name))
         return TrainedNic(target, card, False, unreadable)
 
     return embed_and_fit()

@@ -28,6 +28,7 @@ from cutline.storage.vectors import VectorStore
 from cutline.storage.workspace import Workspace
 from cutline.vectors import Vectors
 
+from .engine.display import name_run
 from .engine.runtime import flow
 from .engine.shards import warmed_up, work_through
 
@@ -112,6 +113,7 @@ def embed_dataset(
 @flow("embed-images")
 def _embed(job: Job, found: Changes) -> None:
     """Embed the files that have no vector yet."""
+    name_run(f"of {len(found.pending):,} files", recipes=[stage.recipe for stage in job.stages])
     for _ in work_through(job, found, "Embedding photos"):
         pass
     maintain(job.workspace)

@@ -31,10 +31,10 @@ class TextTable:
 
     def markdown(self) -> str:
         rule = "|".join("---" if at < self.left else "--:" for at in range(len(self.header)))
-        head, *body = (f"| {line} |" for line in self._joined(" | ", _markdown))
-        notes = "\n".join(f"- {_markdown(note)}" for note in self.notes)
+        head, *body = (f"| {line} |" for line in self._joined(" | ", escape_markdown))
+        notes = "\n".join(f"- {escape_markdown(note)}" for note in self.notes)
         table = "\n".join([head, f"|{rule}|", *body])
-        return "\n\n".join(filter(None, [f"**{_markdown(self.title)}**", table, notes]))
+        return "\n\n".join(filter(None, [f"**{escape_markdown(self.title)}**", table, notes]))
 
     def latex(self) -> str:
         """Needs the booktabs package."""
@@ -84,7 +84,7 @@ def _one_line(text: str) -> str:
     return _CONTROLS.sub(" ", text).strip()
 
 
-def _markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
 
 

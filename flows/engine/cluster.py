@@ -133,9 +133,7 @@ def reservation(sizes: Iterable[tuple[float, float]], run: RunSettings) -> tuple
 
 
 def _node_sizes(ray: Any) -> list[tuple[float, float]]:
-    from prefect.settings import get_current_settings
-
-    private = is_private(get_current_settings().api.url)
+    private = is_private()
     nodes = [node for node in ray.nodes() if node["Alive"]]
     if private and {n["NodeManagerAddress"] for n in nodes} - {ray.util.get_node_ip_address()}:
         raise UsageError(

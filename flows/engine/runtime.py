@@ -8,7 +8,8 @@ imported and started by that call, so a mistake is reported at once:
         return _train(plan)
 
     @flow("train")
-    def _train(plan): ...
+    def _train(plan):
+        name_run(plan.name)                 # see display.py
 """
 
 import logging
@@ -24,6 +25,7 @@ from cutline.errors import CutlineError, hides_interrupt
 from cutline.storage.workspace import Workspace
 from cutline.tasks.runtime import Opaque
 
+from .display import showing_progress
 from .server import local_server, start_early, without_analytics
 
 P = ParamSpec("P")
@@ -37,10 +39,11 @@ class _StaysHere(Opaque[Any]):
         return Opaque, (None,)
 
 
-def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def flow(name: str, part_of: str | None = None) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Run a function as a Prefect flow, or as a subflow if another flow calls it.
 
-    Arguments, results and exceptions pass through untouched.
+    In a deployed flow called `name` or `part_of`, it is part of that run. Arguments, results and
+    exceptions pass through untouched.
     """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
@@ -50,13 +53,18 @@ def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
             import prefect
             from prefect.context import FlowRunContext
 
-            if (outer := FlowRunContext.get()) and outer.flow and outer.flow.name == name:
+            if (
+                (outer := FlowRunContext.get())
+                and outer.flow
+                and outer.flow.name in (name, part_of)
+            ):
                 return function(*args, **kwargs)  # Its deployment has already begun the run.
 
             work = _StaysHere(partial(function, *args, **kwargs))
 
             def body() -> Any:
-                return Opaque(work.value())
+                with showing_progress():
+                    return Opaque(work.value())
 
             tracked = prefect.Flow(
                 body, name=name, description=function.__doc__, persist_result=False
@@ -73,13 +81,6 @@ def flow(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         return call
 
     return decorate
-
-
-def publish_summary(key: str, markdown: str) -> None:
-    """Attach a summary to the current flow run. `key` is lower-case words and dashes."""
-    from prefect.artifacts import create_markdown_artifact
-
-    create_markdown_artifact(markdown, key=key)
 
 
 def notify_block(name: str, title: str, body: str) -> None:

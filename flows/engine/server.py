@@ -26,6 +26,7 @@ NO_ANALYTICS = {
 """Prefect reads these as it is imported."""
 
 _STOP_SECONDS = 5
+_USER = "cutline-private:"
 _servers: dict[bool, "Server"] = {}
 
 
@@ -35,7 +36,7 @@ class Server:
     def __init__(self, scheduler: bool) -> None:
         bypass = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         os.environ["no_proxy"] = f"{bypass},127.0.0.1" if bypass else "127.0.0.1"
-        self.auth = f"cutline:{secrets.token_hex(16)}"
+        self.auth = _USER + secrets.token_hex(16)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the server.
         own = {
             "PREFECT_SERVER_API_AUTH_STRING": self.auth,
@@ -92,9 +93,12 @@ def has_own_server() -> bool:
     return bool(os.environ.get("PREFECT_API_URL"))
 
 
-def is_private(url: str | None) -> bool:
-    """Whether this is a server of this process's, which other machines cannot reach."""
-    return any(vars(server).get("url") == url for server in _servers.values())
+def is_private() -> bool:
+    """Whether Prefect is pointed at a private server: this process's, or one that it inherited."""
+    from prefect.settings import get_current_settings
+
+    auth = get_current_settings().api.auth_string
+    return auth is not None and auth.get_secret_value().startswith(_USER)
 
 
 def _serve(scheduler: bool) -> None:

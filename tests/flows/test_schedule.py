@@ -1,6 +1,7 @@
 """Deployments, on a real `prefect server start` with a real worker, all on loopback."""
 
 import asyncio
+import json
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,7 +22,10 @@ from typer.main import get_command
 import cutline
 from cutline.cli.app import app
 from cutline.configs.choices import Choices
-from cutline.flows.engine.runtime import connected, turn
+from cutline.flows.engine.display import name_run, publish
+from cutline.flows.engine.runtime import connected, flow, turn
+from cutline.formats.text_tables import TextTable
+from cutline.progress import progress
 from cutline.storage.runs import Run
 
 HOLD = """
@@ -29,7 +34,7 @@ from cutline.flows.engine.runtime import Workspace, turn
 with turn(Workspace.open(), "nightly", sys.argv[1], wait=False):
     print(flush=True), input()
 """
-BIN = Path(sys.executable).parent
+BIN, ROOT = Path(sys.executable).parent, Path(__file__).parents[2]
 
 
 @contextmanager
@@ -101,41 +106,123 @@ def first_ended(api, deployment):
     return wait_for(lambda: api("/flow_runs/filter", flow_runs=ended, deployments=only), pause=1)[0]
 
 
-def test_a_scheduled_run_captions_and_exports_a_new_photo(
-    server, archive, miniature, tmp_path, sql
+def artifacts_of(api, run):
+    found = api("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run["id"]]}})
+    return {a["key"]: json.loads(a["data"]) if a["type"] == "table" else a["data"] for a in found}
+
+
+def test_a_worker_runs_a_saved_archive_on_schedule_and_shows_what_it_did(
+    server, archive, tmp_path, sql
 ):
     (env, api), (photos, _) = server, archive
-    for pool in ("cutline-cpu", "cutline-gpu"):
-        api("/work_pools/", name=pool, type="process")
-    shutil.copy(Path(__file__).parents[2] / "prefect.yaml", tmp_path)
+    # The CPU's pool has the worker. The other shows that the server accepts a template.
+    api("/work_pools/", name="cutline-cpu", type="process")
+    template = json.loads((ROOT / "deploy" / "pools" / "kubernetes.json").read_text())
+    api("/work_pools/", name="cutline-gpu", type="kubernetes", base_job_template=template)
+    shutil.copy(ROOT / "prefect.yaml", tmp_path)
     given = env | {"CUTLINE_ARCHIVE": str(photos)}
     with running(given, tmp_path, "prefect", "--no-prompt", "deploy", "--all") as deploy:
         assert deploy.wait(300) == 0
-    deployments = api("/deployments/filter")
+    deployments = {
+        (d["entrypoint"].rpartition(".")[2], d["name"]): d for d in api("/deployments/filter")
+    }
     assert len(deployments) == 8
-    on_cuda = {d["name"] for d in deployments if "CUTLINE_DEVICE" in d["job_variables"]["env"]}
-    assert on_cuda == {"gpu"}
-    [nightly] = [d for d in deployments if d["schedules"]]
+    on_cuda = [
+        key for key, d in deployments.items() if "CUTLINE_DEVICE" in d["job_variables"]["env"]
+    ]
+    assert [name for _, name in on_cuda] == ["gpu"] * 4
+    [nightly] = [d for d in deployments.values() if d["schedules"]]
     assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
     assert nightly["global_concurrency_limit"] is None
-    taken = set(nightly["parameter_openapi_schema"]["properties"])
-    assert taken == {one.name for one in get_command(app).commands["caption"].params}
-    assert sum(d["entrypoint"].endswith(".run_archive") for d in deployments) == 2
+    assert nightly["parameters"] == {"paths": [str(photos)]}
 
-    chosen = {"captioner": "retrieval", "memory": ["m"], "config": str(miniature.config)}
-    api(f"/deployments/{nightly['id']}", "PATCH", parameters=nightly["parameters"] | chosen)
-    schedule = f"/deployments/{nightly['id']}/schedules/{nightly['schedules'][0]['id']}"
-    api(schedule, "PATCH", schedule={"interval": 2})
+    saved = deployments["run_archive", "cpu"]
+    every = {"schedule": {"interval": 2}}
+    api(f"/deployments/{saved['id']}", "PATCH", parameters={"name": "town"}, schedules=[every])
     # Without a limit, a process starts for each of the next times, and slows the first.
     with running(
         env, tmp_path, "prefect", "worker", "start", "--pool", "cutline-cpu", "--limit", 1
     ):
-        run = first_ended(api, nightly)
+        run = first_ended(api, saved)
 
     assert run["state_type"] == "COMPLETED" and run["auto_scheduled"]
-    [artifact] = api("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run["id"]]}})
-    assert "1 captioned, 2 reused" in artifact["data"] and len(sql("FROM captions")) == 3
+    assert (run["name"], run["parameters"]["name"]) == ("run-archive town with retrieval", "town")
+    assert {"cutline", "archive:town", "captioner:retrieval", "device:cpu"} <= set(run["tags"])
+    shown, new = artifacts_of(api, run), sql("FROM captions ORDER BY path")[2]
+    [counts], [sample] = shown["caption-counts"], shown["sample-captions"]
+    assert (counts["Captioned"], counts["Reused"], counts["Failed"]) == ("1", "2", "0")
+    assert (sample["Photo"], sample["Caption"]) == ("photo-002.jpg", new["caption"])
+    assert shown["export-summary"] == "Export of town as txt: 3 written."
     assert len([*photos.glob("*.txt")]) == 3
+
+
+@pytest.fixture
+def seen(server):
+    """Points this process at the server, and gives its API."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: server[0]["PREFECT_API_URL"]}):
+        yield server[1]
+
+
+def test_a_run_shows_its_parameters_without_secrets_its_text_as_text_and_its_progress(
+    seen, monkeypatch
+):
+    monkeypatch.setattr("cutline.flows.engine.display._PROGRESS_SECONDS", 0.05)
+    markup = "![a](b) <i>*c*</i>"
+
+    @flow("show")
+    def show():
+        name_run("it", "mine", urls=["ftp://ann:hunter2@host/a"], folder=Path("/mnt"))
+        publish("words", markup)
+        publish("cells", TextTable(markup, ["Photo"], [[markup]]))
+        [run] = seen("/flow_runs/filter", flow_runs={"name": {"any_": ["show it"]}})
+        with progress("Long work", 4) as advance:
+            advance(1)
+            wait_for(lambda: artifacts_of(seen, run).get(None) == 25, seconds=60)
+            advance(3)
+        return run
+
+    run = show()
+    assert run["parameters"] == {"urls": ["ftp://ann@host/a"], "folder": "/mnt"}
+    assert run["tags"] == ["cutline", "mine"]
+    words = r"![a\](b) \<i\>\*c\*\</i\>"
+    assert artifacts_of(seen, run) == {"words": words, "cells": [{"Photo": markup}], None: 100}
+
+
+def test_a_run_outlives_an_artifact_that_the_server_refuses(seen, capfd):
+    @flow("show")
+    def show():
+        publish("No Such Key", "text")
+        return "done"
+
+    assert show() == "done" and "page for this run is incomplete" in capfd.readouterr().err
+
+
+def test_the_private_server_is_told_nothing_of_a_photo(echo, tmp_path, prefect_env):
+    assert echo(write_photos(tmp_path / "withheld", 1)).status == 0
+    url, auth = prefect_env["PREFECT_API_URL"], prefect_env["PREFECT_API_AUTH_STRING"]
+    with httpx.Client(base_url=url, auth=tuple(auth.split(":")), trust_env=False) as client:
+        runs = client.post("/flow_runs/filter", json={"sort": "START_TIME_DESC"})
+        assert runs.json() and "withheld" not in runs.text
+        assert client.post("/artifacts/count").json() == 0
+
+
+@pytest.mark.parametrize(
+    ("deployed", "command", "apart"),
+    [
+        ("caption", "caption", set()),
+        ("run_archive", "archive run", {"name", "names"}),
+        ("build_memory", "memory build", set()),
+        ("benchmark", "benchmark", {"style"}),
+    ],
+)
+def test_a_deployment_takes_its_commands_options(deployed, command, apart):
+    from cutline.flows import deployments
+
+    found = reduce(lambda group, word: group.commands[word], command.split(), get_command(app))
+    taken = getattr(deployments, deployed).parameters.properties
+    assert set(taken) - apart == {one.name for one in found.params} - apart
 
 
 def test_schedule_serves_the_same_job_in_one_command(server, archive, tmp_path, sql):
@@ -214,7 +301,7 @@ def test_deploying_without_an_archive_says_so(monkeypatch, prefect_env):
     from prefect.deployments.steps.core import StepExecutionError, run_steps
 
     monkeypatch.delenv("CUTLINE_ARCHIVE", raising=False)
-    nightly = yaml.safe_load((Path(__file__).parents[2] / "prefect.yaml").read_text())
+    nightly = yaml.safe_load((ROOT / "prefect.yaml").read_text())
     server = {getattr(settings, name): value for name, value in prefect_env.items()}
     with settings.temporary_settings(server), pytest.raises(StepExecutionError) as refusal:
         asyncio.run(run_steps(nightly["deployments"][0]["build"]))

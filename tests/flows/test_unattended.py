@@ -30,7 +30,6 @@ pytestmark = pytest.mark.usefixtures("echo")
 def below_prefect(monkeypatch):
     """test_schedule.py runs the same flow through a real server and worker."""
     monkeypatch.setattr(caption, "_caption", caption._caption.__wrapped__)
-    monkeypatch.setattr(caption, "publish_summary", lambda *_: None)
 
 
 @pytest.fixture
