@@ -1,4 +1,4 @@
-# Deployments for a fleet. docs/guides/scheduling.md has the set-up.
+# Deployments for a fleet. docs/guides/gpu.md has the set-up.
 #
 #   CUTLINE_ARCHIVE=/mnt/archive prefect deploy --all
 #
@@ -16,6 +16,10 @@ definitions:
       name: cutline-cpu
       job_variables:
         env: { DO_NOT_TRACK: "1" }
+        # The templates in deploy/pools/ ask for a GPU, unless they are told otherwise.
+        device_requests: [] # Docker
+        gpus: 0 # Kubernetes
+        tolerations: []
     gpu: &gpu
       name: cutline-gpu
       job_variables: # A worker that has lost its GPU fails, and does not go on slowly.
@@ -24,16 +28,20 @@ definitions:
   # whose slots a killed worker keeps.
   flows:
     caption: &caption
+      tags: [cutline]
       entrypoint: cutline.flows.deployments.caption
       parameters:
         paths: ["{{ $CUTLINE_ARCHIVE }}"]
       build:
         - cutline.flows.deployments.require_archive: {}
     archive: &archive # One that `cutline archive add` saved: --param name=NAME
+      tags: [cutline]
       entrypoint: cutline.flows.deployments.run_archive
     memory: &memory
+      tags: [cutline]
       entrypoint: cutline.flows.deployments.build_memory
     benchmark: &benchmark
+      tags: [cutline]
       entrypoint: cutline.flows.deployments.benchmark
 
 deployments:
