@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from cutline.review.app.team import NAME_COOKIE
+
 PHONE = {"width": 375, "height": 667}
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 
@@ -18,8 +20,11 @@ def chromium():
 
 
 @contextmanager
-def tabs(browser):
-    """Yield a function that opens a link in a new tab. No tab may fail or fetch from elsewhere."""
+def tabs(browser, name=None):
+    """Yield a function that opens a link in a new tab. No tab may fail or fetch from elsewhere.
+
+    With a `name`, the browser remembers that from an earlier day.
+    """
     troubles = []
 
     def visit(link):
@@ -32,6 +37,8 @@ def tabs(browser):
 
     with browser.new_context() as context:
         context.set_default_timeout(60_000)
+        if name:
+            context.add_cookies([{"name": NAME_COOKIE, "value": name, "url": "http://127.0.0.1"}])
         yield visit
     assert troubles == []
 

@@ -1,6 +1,6 @@
 """Uses the review app through HTTP."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import lxml.html
@@ -9,13 +9,43 @@ from cutline.review.app.server import serving
 
 
 @contextmanager
+def join(link, name=None):
+    """A browser that has opened the printed link, and given this name if any."""
+    origin = link.partition("/?")[0]
+    options = {"follow_redirects": True, "trust_env": False, "timeout": 60}
+    with httpx.Client(base_url=origin, headers={"Origin": origin}, **options) as client:
+        client.get(link, follow_redirects=False)
+        if name:
+            client.post("/", data={"name": name}).raise_for_status()
+        yield client
+
+
+@contextmanager
 def visit():
-    with serving() as link:
-        origin = link.partition("/?")[0]
-        options = {"follow_redirects": True, "trust_env": False, "timeout": 60}
-        with httpx.Client(base_url=origin, headers={"Origin": origin}, **options) as client:
-            client.get(link).raise_for_status()
-            yield client
+    with serving() as link, join(link) as client:
+        yield client
+
+
+@contextmanager
+def team(*names, workspace=None):
+    """Serve the app, and yield a client for each of these people.
+
+    with team("Ann", "Bob") as (ann, bob):
+        while photo := dealt(ann):
+            send(ann, photo, "approve").raise_for_status()
+    """
+    with serving(workspace=workspace) as link, ExitStack() as stack:
+        yield [stack.enter_context(join(link, name)) for name in names]
+
+
+def page_of(client, path="/", **filters):
+    return lxml.html.fromstring(client.get(path, params=filters).text)
+
+
+def dealt(client, **filters):
+    """The id and version of the photo that the queue shows this person. Empty if there is none."""
+    found = page_of(client, **filters).xpath("//article[@data-id]")
+    return {one.get("data-id"): one.get("data-version") for one in found}
 
 
 def cards(client, **filters):

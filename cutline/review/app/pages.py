@@ -1,5 +1,6 @@
 """What the queue and the grid show."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -23,26 +24,41 @@ _WRITERS = {
     "embedded": "Someone wrote it inside the photo's file",
 }
 _DOUBTS = ("replaced", "shared sidecar")
-_LISTED = "FROM matching WHERE $status IN (state, 'all')"
+_SIDES = 4
+_MATCHING = """SELECT position, state, rank, item, holder FROM ({0})
+LEFT JOIN (
+    SELECT unnest($objects::VARCHAR[]) AS object, unnest($holders::VARCHAR[]) AS holder
+) USING (object)"""
+_LISTED = "FROM matching WHERE $status IN (state, 'all') AND holder IS NULL"
+_NOT_OF_OTHERS = """AND (state = $own OR item NOT IN (
+    SELECT item FROM raw.assigned GROUP BY item HAVING arg_max(author, entry) <> $person
+))"""
 
 
 def neighbour(
-    session: ReviewSession, filters: Filters, photo: str = "", forward: bool = True
+    session: ReviewSession, person: str, filters: Filters, photo: str = "", forward: bool = True
 ) -> str | None:
-    """Return the id of the queue's first photo, or of the one after or before `photo`.
+    """Deal the queue's first photo, or the one after or before `photo`, and return its id.
 
-    Going on wraps round, for those that were skipped. Going back also finds those just decided.
+    Going on wraps round, for those that were skipped. Going back also finds those that this
+    person has decided.
     """
-    with _matching(session, filters) as snapshot:
-        status = "all" if filters.status == "todo" and not forward else filters.status
-        found = _following(snapshot, filters, status, photo, forward, 1)
+    with _matching(session, person, filters) as snapshot:
+        if forward:
+            found = _following(snapshot, filters, photo, 1)
+        else:
+            found = _preceding(snapshot, person, filters, photo)
+        if found:
+            session.holds.take(person, [found[0]["object"]])
     return found[0]["id"] if found else None
 
 
-def queue(session: ReviewSession, filters: Filters, photo: str) -> dict[str, Any]:
-    with _matching(session, filters) as snapshot:
-        page = _common(session, snapshot, filters)
-        if not (found := snapshot.rows("FROM items WHERE id = $id", {"id": photo})):
+def queue(session: ReviewSession, person: str, filters: Filters, photo: str) -> dict[str, Any]:
+    with _matching(session, person, filters) as snapshot:
+        page = _common(session, person, snapshot, filters)
+        found = snapshot.rows("FROM items WHERE id = $id", {"id": photo})
+        session.holds.take(person, [row["object"] for row in found])
+        if not found:
             return page
         item = found[0]
         # The run that made the text shown explains it, whatever has been run since.
@@ -56,13 +72,14 @@ def queue(session: ReviewSession, filters: Filters, photo: str) -> dict[str, Any
             "FROM displaced WHERE item = $item",
             {"item": item["displaced"] if item["flag"] == "replaced" else ""},
         )
-        upcoming = _following(snapshot, filters, filters.status, photo, True, _UPCOMING)
+        upcoming = _following(snapshot, filters, photo, _UPCOMING)
         twins = snapshot.rows(
             "SELECT sha256 FROM items WHERE group_id = $group AND id <> $id ORDER BY path LIMIT 4",
             {"group": item["group_id"], "id": photo},
         )
         copies = _copies(snapshot, found)
-        history = snapshot.history(photo)
+        sides = _sides(snapshot, item)
+        history = snapshot.history(photo, person)
     for row in evidence:  # A stored confidence may be on an older scale, which the views leave out.
         row["confidence"] = (
             item["confidence"] if row["caption"] == item["machine_caption"] else None
@@ -75,6 +92,7 @@ def queue(session: ReviewSession, filters: Filters, photo: str) -> dict[str, Any
         "item": item,
         "upcoming": [one for one in upcoming if one["id"] != photo],
         "twins": twins,
+        "sides": sides,
         "copies": copies,
         "history": history,
         "alternatives": _alternatives(item, earlier, others),
@@ -84,14 +102,16 @@ def queue(session: ReviewSession, filters: Filters, photo: str) -> dict[str, Any
     }
 
 
-def grid(session: ReviewSession, filters: Filters, place: Mapping[str, str]) -> dict[str, Any]:
+def grid(
+    session: ReviewSession, person: str, filters: Filters, place: Mapping[str, str]
+) -> dict[str, Any]:
     """`place` has a `page`, or ids: `after`, `before`, or `first` and `last`.
 
     Pages are bounded by photos, so that a decision moves none from the next page onto this one.
     """
-    with _matching(session, filters) as snapshot:
-        page = _common(session, snapshot, filters)
-        total = page["counts"][filters.status]
+    with _matching(session, person, filters) as snapshot:
+        page = _common(session, person, snapshot, filters)
+        total = page["counts"][filters.status] - page["with_others"].total()
 
         def ahead_of(bound: str, itself: bool = False) -> int | None:
             if (rank := _rank(snapshot, filters, place.get(bound, ""))) is None:
@@ -108,28 +128,49 @@ def grid(session: ReviewSession, filters: Filters, place: Mapping[str, str]) -> 
             snapshot, f"ORDER BY rank LIMIT {end - start} OFFSET {start}", filters.status
         )
         copies = _copies(snapshot, items)
+        if filters.is_dealt:
+            session.holds.take(person, [item["object"] for item in items])
     if items and not bounds:
         bounds = {"first": items[0]["id"], "last": items[-1]["id"]}
-    return page | {"items": items, "copies": copies, "start": start, "bounds": bounds}
+    return page | {
+        "items": items,
+        "copies": copies,
+        "total": total,
+        "start": start,
+        "bounds": bounds,
+    }
 
 
 @contextmanager
-def _matching(session: ReviewSession, filters: Filters) -> Iterator[Snapshot]:
-    """Fill the table `matching`, so that a page searches the photos once."""
+def _matching(session: ReviewSession, person: str, filters: Filters) -> Iterator[Snapshot]:
+    """Fill the table `matching`, so that a page searches the photos once.
+
+    It has a `holder` for each photo that is not dealt to this person.
+    """
     sql, values = filters.sql()
     with session.reading(filters) as snapshot:
-        snapshot.keep("matching", f"SELECT position, state, rank FROM ({sql})", values)
+        held = session.holds.of_others(person) if filters.is_dealt else {}
+        values |= {"objects": [*held], "holders": [*held.values()]}
+        snapshot.keep("matching", _MATCHING.format(sql), values)
         yield snapshot
 
 
-def _common(session: ReviewSession, snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
-    rows = snapshot.rows("SELECT state, count(*) AS count FROM matching GROUP BY state")
-    counts = dict.fromkeys(STATES, 0)
-    counts |= {row["state"]: row["count"] for row in rows}
-    example = filters.like or filters.twins
+def _common(
+    session: ReviewSession, person: str, snapshot: Snapshot, filters: Filters
+) -> dict[str, Any]:
+    counts, with_others = dict.fromkeys(STATES, 0), Counter[str]()
+    for row in snapshot.rows("SELECT state, holder, count(*) AS count FROM matching GROUP BY ALL"):
+        counts[row["state"]] += row["count"]
+        if row["holder"] and row["state"] == filters.status:
+            with_others[row["holder"]] += row["count"]
+    example = filters.like or filters.twins or filters.sides
     found = snapshot.rows("FROM items WHERE id = $id", {"id": example}) if example else []
     return {
         "session": session,
+        "person": person,
+        "held": session.holds.of_others(person),
+        "with_others": with_others,
+        "since": snapshot.last_entry(),
         "filters": filters,
         "counts": counts | {"all": sum(counts.values())},
         "reviewed": counts["approved"] + counts["edited"] + counts["rejected"],
@@ -157,16 +198,28 @@ def _rank(snapshot: Snapshot, filters: Filters, photo: str) -> int | None:
     return int(found[0]["rank"]) if found else None
 
 
-def _following(
-    snapshot: Snapshot, filters: Filters, status: str, photo: str, forward: bool, count: int
-) -> list[Item]:
+def _following(snapshot: Snapshot, filters: Filters, photo: str, count: int) -> list[Item]:
     rank = _rank(snapshot, filters, photo) or -1
-    order = f"ORDER BY rank <= {rank}, rank" if forward else f"AND rank < {rank} ORDER BY rank DESC"
-    return _items(snapshot, f"{order} LIMIT {count}", status)
+    return _items(snapshot, f"ORDER BY rank <= {rank}, rank LIMIT {count}", filters.status)
 
 
-def _items(snapshot: Snapshot, choice: str, status: str) -> list[Item]:
-    chosen = snapshot.rows(f"SELECT position {_LISTED} {choice}", {"status": status})
+def _preceding(snapshot: Snapshot, person: str, filters: Filters, photo: str) -> list[Item]:
+    order = f"AND rank < {_rank(snapshot, filters, photo) or -1} ORDER BY rank DESC LIMIT 1"
+    if not filters.is_dealt:
+        return _items(snapshot, order, filters.status)
+    return _items(snapshot, f"{_NOT_OF_OTHERS} {order}", "all", own=filters.status, person=person)
+
+
+def _sides(snapshot: Snapshot, item: Item) -> list[Item]:
+    """The other files of its object, from the next one round."""
+    sql = f"""FROM items WHERE object = $object AND side <> $side
+        ORDER BY side < $side, side LIMIT {_SIDES}"""
+    own = {name: item[name] for name in ("object", "side")}
+    return snapshot.rows(sql, own) if item["sides"] > 1 else []
+
+
+def _items(snapshot: Snapshot, choice: str, status: str, **values: str) -> list[Item]:
+    chosen = snapshot.rows(f"SELECT position {_LISTED} {choice}", {"status": status, **values})
     wanted = {"at": [row["position"] for row in chosen]}
     sql = "FROM items WHERE position IN (FROM unnest($at::BIGINT[]))"
     return sorted(snapshot.rows(sql, wanted), key=lambda row: wanted["at"].index(row["position"]))

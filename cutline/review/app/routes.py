@@ -4,13 +4,14 @@ import io
 import secrets
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from fastapi import FastAPI, Request
+from fastapi import Body, Depends, FastAPI, Query, Request
 from fastapi import Path as InPath
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import (
@@ -23,6 +24,7 @@ from fastapi.responses import (
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, PackageLoader
 from pydantic import BaseModel, Field
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.types import ASGIApp
@@ -30,16 +32,18 @@ from starlette.types import ASGIApp
 from cutline.errors import CutlineError, UsageError
 from cutline.formats.images import open_photo
 from cutline.formats.locations import cause_of
-from cutline.review.decisions.log import MAX_CAPTION, split_terms
+from cutline.review.decisions.log import MAX_CAPTION, MAX_KEYWORD, split_terms
 
 from . import pages
-from .drafts import Draft, DraftId, Drafts
+from .drafts import Draft, DraftId
 from .session import DecisionResult, ReviewSession, Stale
 from .snapshot import STATES, Filters
+from .team import HOLD_MINUTES, MAX_NAME, Reviewers, Unnamed, mark_browser, remember_name
 
 _SIDES = {"small": 480, "large": 1600, "full": 4096}
 _MOST_AT_ONCE = 10_000
 _REPLIES_KEPT = 256
+_PAGES = ("/", "/grid")
 _HOSTS = ("127.0.0.1", "localhost", "::1")
 # What the page that asks for the link needs. They are the same in every copy of Cutline.
 _OPEN = ("/static/plain.css", "/static/locked.js", "/static/icon.svg")
@@ -65,6 +69,8 @@ class Verdict(Write):
     text: str = ""
     duplicates: bool = False
     add_keywords: list[str] = []
+    since: str = ""
+    """The log's last entry when the page was drawn."""
 
 
 class Undo(Write):
@@ -86,13 +92,22 @@ def guarded_app(token: str, cookie: str, command: str) -> tuple[FastAPI, Environ
 
 def create_app(session: ReviewSession, token: str, cookie: str = "cutline") -> FastAPI:
     app, templates = guarded_app(token, cookie, "review")
-    drafts, replies = Drafts(session.workspace, session.author), _Replies()
-    templates.globals |= {"STATES": STATES, "MAX_CAPTION": MAX_CAPTION, "drafts": drafts}
+    replies, reviewers = _Replies(), Reviewers(session.author)
+    templates.globals |= {"STATES": STATES, "MAX_CAPTION": MAX_CAPTION, "MAX_NAME": MAX_NAME}
+    templates.globals["HOLD_MINUTES"] = HOLD_MINUTES
     templates.filters["number"] = "{:,}".format
-    encoded = lru_cache(256)(partial(_encoded, session, threading.Semaphore(3)))
+    encoded = lru_cache(256)(partial(_encoded, threading.Semaphore(3)))
+    Person = Annotated[str, Depends(reviewers.name_of)]
 
     def render(name: str, page: dict[str, Any], status: int = 200) -> Response:
         return HTMLResponse(templates.get_template(name).render(page), status)
+
+    @app.exception_handler(Unnamed)
+    def ask_name(request: Request, error: Exception) -> Response:
+        page = {"people": session.people(), "error": str(error)}
+        if request.url.path in _PAGES:
+            return render("name.html", page, 400 if str(error) else 200)
+        return JSONResponse({"error": "Reload the page, and say who you are."}, 400)
 
     @app.exception_handler(HTTPException)
     @app.exception_handler(RequestValidationError)
@@ -103,18 +118,40 @@ def create_app(session: ReviewSession, token: str, cookie: str = "cutline") -> F
         return JSONResponse({"error": "The app cannot read this request. Reload the page."}, status)
 
     @app.get("/")
-    def queue(request: Request, at: str = "", after: str = "", before: str = "") -> Response:
+    def queue(
+        request: Request, person: Person, at: str = "", after: str = "", before: str = ""
+    ) -> Response:
         filters = Filters.of(request.query_params)
         if not at and (
-            at := pages.neighbour(session, filters, after or before, not before) or before
+            at := pages.neighbour(session, person, filters, after or before, not before) or before
         ):
             return RedirectResponse(filters.url("/", at=at), 303)
-        return render("queue.html", pages.queue(session, filters, at) | {"is_gone": bool(at)})
+        page = pages.queue(session, person, filters, at)
+        return render("queue.html", page | {"is_gone": bool(at)})
 
     @app.get("/grid")
-    def grid(request: Request) -> Response:
+    def grid(request: Request, person: Person) -> Response:
         query = request.query_params
-        return render("grid.html", pages.grid(session, Filters.of(query), query))
+        return render("grid.html", pages.grid(session, person, Filters.of(query), query))
+
+    @app.post("/")
+    @app.post("/grid")
+    def name(request: Request, form: Annotated[bytes, Body()] = b"") -> Response:
+        """Take the reviewer's name, and go back to the page that asked for it."""
+        with suppress(Unnamed):  # Under her new name, she must not find her photos taken.
+            session.hold(reviewers.name_of(request), [])
+        response = RedirectResponse(f"{request.url.path}?{request.url.query}".rstrip("?"), 303)
+        remember_name(response, QueryParams(form).get("name", ""), session.people())
+        return response
+
+    @app.post("/hold")
+    def hold(photos: list[str], person: Person) -> Response:
+        return JSONResponse(session.hold(person, photos))
+
+    @app.get("/terms")
+    def terms(typed: Annotated[str, Query(max_length=MAX_KEYWORD)], photo: str = "") -> Response:
+        found, remark = session.complete(typed, photo)
+        return JSONResponse({"terms": [vars(one) for one in found], "remark": remark})
 
     @app.get("/folders")
     def folders() -> Response:
@@ -125,28 +162,31 @@ def create_app(session: ReviewSession, token: str, cookie: str = "cutline") -> F
         sha256: Annotated[str, InPath(pattern="^[0-9a-f]{64}$")],
         size: Literal["small", "large", "full"] = "large",
     ) -> Response:
+        # The paths are part of the key, so that a forgotten photo is not served from the cache.
+        encode, paths = encoded.__wrapped__ if size == "full" else encoded, session.paths_of(sha256)
         try:
-            data = (encoded.__wrapped__ if size == "full" else encoded)(sha256, _SIDES[size])
+            data = encode(tuple(paths), sha256, _SIDES[size])
         except FileNotFoundError:
             return Response(status_code=404)
         headers = {"Cache-Control": "private, max-age=86400"}
         return Response(data, media_type="image/jpeg", headers=headers)
 
     @app.post("/decide")
-    def decide(verdict: Verdict) -> Response:
-        given = (verdict.photos, verdict.action, verdict.text, verdict.duplicates)
-        terms = split_terms(verdict.add_keywords, ";")
-        return _confirmed(partial(replies.once, verdict, partial(session.decide, *given, terms)))
+    def decide(verdict: Verdict, person: Person) -> Response:
+        given = (person, verdict.photos, verdict.action, verdict.text, verdict.duplicates)
+        record = partial(
+            session.decide, *given, split_terms(verdict.add_keywords, ";"), verdict.since
+        )
+        return _confirmed(lambda: vars(replies.once(verdict, record)))
 
     @app.post("/undo")
-    def undo(undo: Undo) -> Response:
-        return _confirmed(
-            partial(replies.once, undo, partial(session.undo, undo.entries, undo.photo))
-        )
+    def undo(undo: Undo, person: Person) -> Response:
+        record = partial(session.undo, person, undo.entries, undo.photo)
+        return _confirmed(lambda: vars(replies.once(undo, record)))
 
     @app.post("/drafts")
-    def keep(changes: dict[DraftId, Draft | None]) -> Response:
-        return _confirmed(partial(drafts.change, changes))
+    def keep(changes: dict[DraftId, Draft | None], person: Person) -> Response:
+        return _confirmed(lambda: {"dropped": session.keep_drafts(person, changes)})
 
     return app
 
@@ -167,23 +207,21 @@ class _Replies:
             return self._given[write.request]
 
 
-def _confirmed(record: Callable[[], DecisionResult | None]) -> Response:
+def _confirmed(record: Callable[[], object]) -> Response:
     try:
-        outcome = record()
-    except Stale:
-        return JSONResponse({"error": "This changed after the page showed it."}, 409)
+        return JSONResponse(record())
+    except Stale as stale:
+        reply = {"error": "This changed after the page showed it.", "first": stale.first}
+        return JSONResponse(reply, 409)
     except UsageError as error:
         return JSONResponse({"error": str(error)}, 400)
     except (CutlineError, OSError) as error:
         cause = str(error) if isinstance(error, CutlineError) else f"{cause_of(error)}."
         return JSONResponse({"error": f"The workspace cannot be written: {cause}"}, 503)
-    return JSONResponse(vars(outcome) if outcome else {})
 
 
-def _encoded(
-    session: ReviewSession, decoders: threading.Semaphore, sha256: str, side: int
-) -> bytes:
-    for path in session.paths_of(sha256):
+def _encoded(decoders: threading.Semaphore, paths: Sequence[str], sha256: str, side: int) -> bytes:
+    for path in paths:
         with decoders:
             if data := as_jpeg(path, sha256, side):
                 return data
@@ -226,6 +264,7 @@ class Guard(BaseHTTPMiddleware):
             page = "/grid" if request.url.path == "/grid" else "/"
             response = RedirectResponse(f"{page}?{query}" if query else page, 303)
             response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
+            mark_browser(request, response)
             return response
         if self._is_token(request.cookies.get(self._cookie)):
             return None

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import duckdb
 
 from cutline.archive.items import people_lock, place_items
-from cutline.errors import CutlineError
+from cutline.errors import CutlineError, UsageError
+from cutline.keywords.completion import Completion, complete, remarks_on, vocabularies_of
 from cutline.review.decisions import log
 from cutline.review.decisions.changes import Change, Recorded, Verdict, record, undo
 from cutline.review.decisions.states import states_of
@@ -22,7 +23,9 @@ from cutline.storage.tables import declared_tables
 from cutline.storage.vectors import archive_vectors
 from cutline.storage.workspace import Workspace
 
+from .drafts import Draft, Drafts
 from .snapshot import Filters, Snapshot
+from .team import Holds
 
 _LOOK_SECONDS = 2.0
 _LOCK_SECONDS = 20
@@ -31,7 +34,10 @@ _VERDICTS: dict[str, Verdict] = {"approve": "approve", "edit": "edit", "reject":
 
 
 class Stale(Exception):
-    """A photo is no longer as the page showed it."""
+    """No photo is any longer as the page showed it."""
+
+    def __init__(self, first: Mapping[str, str]) -> None:
+        self.first = first
 
 
 @dataclass(frozen=True)
@@ -46,19 +52,29 @@ class DecisionResult:
     """The ids of those that had changed since the page showed them, and were left alone."""
     skipped: dict[str, str] = field(default_factory=dict)
     """By its path within the archive, why it was left alone."""
+    first: dict[str, str] = field(default_factory=dict)
+    """By the id of a conflict, the other person who had decided on it meanwhile."""
+    remarks: list[str] = field(default_factory=list)
+    """On added keywords that are not in the vocabulary."""
 
 
 class ReviewSession:
+    """Shared by all who review. `author` is whoever started the app."""
+
     def __init__(self, workspace: Workspace, author: str | None) -> None:
         self.workspace, self.author = workspace, log.author_or_user(author)
-        self._turn = threading.RLock()
+        self.drafts, self.holds = Drafts(workspace), Holds()
+        self._turn, self._writer = threading.RLock(), threading.Lock()
         self._loader = ThreadPoolExecutor(1)
         self._vectors: Future[list[Shard]]
         self._load()
 
     @contextmanager
     def reading(self, filters: Filters | None = None) -> Iterator[Snapshot]:
-        """Yield the snapshot, with every decision so far and the table `alike` for `filters`."""
+        """Yield the snapshot, with every decision so far and the table `alike` for `filters`.
+
+        Only its caller may use `holds` meanwhile.
+        """
         alike = None
         if filters and filters.like:
             with self.reading() as snapshot:
@@ -73,13 +89,18 @@ class ReviewSession:
 
     def decide(
         self,
+        person: str,
         seen: Mapping[str, str],
         action: str,
         text: str = "",
         duplicates: bool = False,
         add_keywords: Sequence[str] = (),
+        since: str = "",
     ) -> DecisionResult:
-        """`seen` gives the version that the page showed of each photo, by id."""
+        """`seen` gives the version that the page showed of each photo, by id.
+
+        `since` is the last entry that the log had then.
+        """
         terms = (log.split_terms([text], ";") or [""]) if action == "add_keyword" else []
         wanted = partial(
             Change,
@@ -97,31 +118,78 @@ class ReviewSession:
                 if not (state.caption or (state.flag and state.shown))
             }
             asked = [wanted(item, version) for item, version in seen.items() if item not in passed]
-            done = record(self.workspace, snapshot.rows, asked, self.author, duplicates, states)
+            done = record(self.workspace, snapshot.rows, asked, person, duplicates, states)
+            first = _first(snapshot, person, done.conflicts, since)
+            added = [one for one in done.decisions if one.action == "add_keyword"]
+            names = vocabularies_of(snapshot.rows, {one.path for one in added})
         skipped = {states[item].path: reason for item, reason in passed.items()} | done.skipped
-        return self._outcome(done, len(seen), skipped)
+        remarks = remarks_on([one.keyword or "" for one in added], self.workspace, names)
+        return replace(self._outcome(done, len(seen), skipped, first), remarks=remarks)
 
-    def undo(self, entries: Sequence[str], item: str = "") -> DecisionResult:
+    def undo(self, person: str, entries: Sequence[str], item: str = "") -> DecisionResult:
         """An entry may be about several items. `item` names the one meant."""
         with self._deciding() as snapshot:
             rows = snapshot.rows(
-                "SELECT item, list(entry) AS entries FROM raw.assigned WHERE entry IN "
-                "(FROM unnest($entries)) AND $item IN ('', item) GROUP BY item",
+                "SELECT item, author, list(entry) AS entries FROM raw.assigned WHERE entry IN "
+                "(FROM unnest($entries)) AND $item IN ('', item) GROUP BY ALL",
                 {"entries": entries, "item": item},
             )
+            if other := next((row["author"] for row in rows if row["author"] != person), None):
+                raise UsageError(f"{other} decided that. Make a new decision in its place.")
             wanted = {row["item"]: row["entries"] for row in rows}
-            done = undo(self.workspace, snapshot.rows, wanted, self.author)
-        return self._outcome(done, len(wanted), {})
+            done = undo(self.workspace, snapshot.rows, wanted, person)
+            first = _first(snapshot, person, done.conflicts, max(entries))
+        return self._outcome(done, len(wanted), {}, first)
 
-    def _outcome(self, done: Recorded, asked: int, skipped: Mapping[str, str]) -> DecisionResult:
+    def keep_drafts(self, person: str, changes: Mapping[str, Draft | None]) -> list[str]:
+        """Return the ids of those that were dropped, since their photo has been forgotten."""
+        with self._writing():
+            photos = {draft.photo for draft in changes.values() if draft and draft.photo}
+            with self.reading() as snapshot:
+                known = snapshot.rows(
+                    "FROM known WHERE item IN (FROM unnest($ids::VARCHAR[]))", {"ids": [*photos]}
+                )
+            gone = photos - {row["item"] for row in known}
+            dropped = [name for name, draft in changes.items() if draft and draft.photo in gone]
+            self.drafts.change(person, {**changes, **dict.fromkeys(dropped)})
+        return dropped
+
+    def hold(self, person: str, photos: Sequence[str]) -> list[str]:
+        """Hold these photos for longer. Return the other people who have any of them by now."""
+        with self.reading() as snapshot:
+            rows = snapshot.rows(
+                "SELECT object FROM places WHERE id IN (FROM unnest($ids::VARCHAR[]))",
+                {"ids": photos},
+            )
+            objects, held = {row["object"] for row in rows}, self.holds.of_others(person)
+            self.holds.take(person, objects)
+        return sorted({held[one] for one in objects & held.keys()})
+
+    def people(self) -> list[str]:
+        """Whoever started the app, and then all who have decided anything."""
+        with self.reading() as snapshot:
+            rows = snapshot.rows("SELECT DISTINCT author FROM raw.assigned ORDER BY author")
+        return list(dict.fromkeys([self.author, *(row["author"] for row in rows)]))
+
+    def complete(self, typed: str, photo: str) -> tuple[list[Completion], str | None]:
+        """Return the photo's vocabularies' terms, then others in use, and a remark on `typed`."""
+        with self.reading() as snapshot:
+            found = snapshot.rows("SELECT path FROM places WHERE id = $id", {"id": photo})
+            names = vocabularies_of(snapshot.rows, [row["path"] for row in found])
+        return complete(typed, self.workspace, names, self.keywords)
+
+    def _outcome(
+        self, done: Recorded, asked: int, skipped: Mapping[str, str], first: dict[str, str]
+    ) -> DecisionResult:
         if done.conflicts and len(done.conflicts) == asked:
-            raise Stale
+            raise Stale(first)
         return DecisionResult(
             [decision.entry for decision in done.decisions],
             len({decision.item for decision in done.decisions}),
             len(done.unchanged),
             done.conflicts,
             {path.removeprefix(f"{self.root}/"): reason for path, reason in skipped.items()},
+            first,
         )
 
     def paths_of(self, sha256: str) -> list[str]:
@@ -168,9 +236,26 @@ class ReviewSession:
         }
 
     @contextmanager
+    def _writing(self) -> Iterator[None]:
+        # Threads take turns first, since waiting for the file's lock is done by polling.
+        with self._writer, people_lock(self.workspace).acquire(timeout=_LOCK_SECONDS):
+            yield
+
+    @contextmanager
     def _deciding(self) -> Iterator[Snapshot]:
-        with people_lock(self.workspace).acquire(timeout=_LOCK_SECONDS), self.reading() as snapshot:
+        with self._writing(), self.reading() as snapshot:
             yield snapshot
+
+
+def _first(snapshot: Snapshot, person: str, items: Sequence[str], since: str) -> dict[str, str]:
+    """By item, the first other person to have decided on it after the entry `since`."""
+    rows = items and snapshot.rows(
+        """SELECT item, arg_min(author, entry) AS author FROM raw.assigned
+        WHERE item IN (FROM unnest($items)) AND entry > $since AND author <> $person
+        GROUP BY item""",
+        {"items": items, "since": since, "person": person},
+    )
+    return {row["item"]: row["author"] for row in rows or ()}
 
 
 def _folder_choices(counts: Mapping[str, int]) -> tuple[str, list[str]]:

@@ -19,6 +19,9 @@ from cutline.storage.workspace import Workspace
 _COPIED = {
     "raw.undecided": "FROM raw.undecided WHERE is_placed",
     "raw.assigned": "FROM raw.assigned",
+    "raw.vocabularies": "FROM raw.vocabularies",
+    "objects": "FROM raw.objects",
+    "known": "SELECT DISTINCT item FROM raw.item_places",
     "duplicates": "SELECT path, group_id FROM duplicates",
     "catalogue": "SELECT path, title, place, date FROM catalogue",
     "evidence": """SELECT recipe, sha256, caption, concepts, alternatives,
@@ -35,13 +38,23 @@ _COPIED = {
 }
 # Least trustworthy first: in doubt, no caption, the machine's by confidence, what people wrote.
 # Nothing vouches for a caption without a confidence, so it comes before those that have one.
+# The files of one object stay together, at the place of the least trustworthy.
 _PLACES = """CREATE TABLE places AS
-SELECT item AS id, path, sha256, regexp_replace(path, '/[^/]*$', '') AS folder, group_id, title,
-    place, date, row_number() OVER (
-        ORDER BY doubt IS NULL, coalesce(catalogue, sidecar, embedded) IS NOT NULL,
-            machine_caption IS NOT NULL, confidence NULLS FIRST, path
-    ) AS position
-FROM raw.undecided LEFT JOIN duplicates USING (path) LEFT JOIN catalogue USING (path)"""
+WITH ranked AS (
+    SELECT item AS id, path, sha256, regexp_replace(path, '/[^/]*$', '') AS folder, group_id, title,
+        place, date, coalesce(object, item) AS object, row_number() OVER (
+            ORDER BY doubt IS NULL, coalesce(catalogue, sidecar, embedded) IS NOT NULL,
+                machine_caption IS NOT NULL, confidence NULLS FIRST, path
+        ) AS trust
+    FROM raw.undecided LEFT JOIN duplicates USING (path) LEFT JOIN catalogue USING (path)
+    LEFT JOIN objects USING (item)
+),
+grouped AS (
+    SELECT * REPLACE (min(trust) OVER own AS trust), count(*) OVER own AS sides,
+        row_number() OVER (own ORDER BY parse_filename(path, true), path) AS side
+    FROM ranked WINDOW own AS (PARTITION BY object)
+)
+SELECT * EXCLUDE (trust), row_number() OVER (ORDER BY trust, side) AS position FROM grouped"""
 _ITEMS = f"""SELECT p.*, places.* EXCLUDE (path, sha256),
     CASE WHEN flag IS NOT NULL THEN 'todo' WHEN status <> 'unreviewed' THEN status
         WHEN source <> 'machine' THEN 'people' ELSE 'todo'
@@ -111,13 +124,17 @@ class Snapshot:
                 INSERT INTO items {_ITEMS}; COMMIT"""
             )
 
-    def history(self, item: str) -> list[dict[str, Any]]:
-        """Return an item's entries, newest first."""
+    def history(self, item: str, person: str) -> list[dict[str, Any]]:
+        """Return an item's entries, newest first, and whether `person` can undo each."""
         standing = standing_entries(self.rows, [item])[item]
         entries = self.rows("FROM raw.applied WHERE item = $x ORDER BY entry DESC", {"x": item})
         for entry in entries:
-            entry["can_undo"] = not entry["undone"] and can_undo(standing, [entry["entry"]])
+            is_own = entry["author"] == person and not entry["undone"]
+            entry["can_undo"] = is_own and can_undo(standing, [entry["entry"]])
         return entries
+
+    def last_entry(self) -> str:
+        return str(self.rows("SELECT max(entry) AS entry FROM raw.assigned")[0]["entry"] or "")
 
     def set_likeness(self, example: str, scores: pa.Table) -> None:
         """Fill the table `alike`, in which a lower `likeness` is more like the image `example`."""
@@ -147,6 +164,8 @@ class Filters:
     """A photo's id: show those that look like it, the most alike first."""
     twins: str = ""
     """A photo's id: show it and its duplicates."""
+    sides: str = ""
+    """A photo's id: show all the files of its object."""
 
     @classmethod
     def of(cls, query: Mapping[str, str]) -> "Filters":
@@ -157,6 +176,11 @@ class Filters:
     @property
     def is_narrowed(self) -> bool:
         return self != Filters(self.status)
+
+    @property
+    def is_dealt(self) -> bool:
+        """Whether it lists work to be done, of which each person gets their own."""
+        return self.status == "todo"
 
     def instead(self, **others: str) -> "Filters":
         """For a link that starts a new search, whose results the present filters would hide."""
@@ -175,6 +199,7 @@ class Filters:
             "folder": "starts_with(path, $folder || '/')",
             "keyword": "list_contains(terms, lower($keyword))",
             "twins": "group_id = (SELECT group_id FROM items WHERE id = $twins)",
+            "sides": "object = (SELECT object FROM items WHERE id = $sides)",
         }.items():
             if value := getattr(self, name):
                 conditions.append(condition)

@@ -44,7 +44,7 @@ def tab(browser, photos, link):
         return visit(f"{link.replace('/?', f'/{view}?')}&{query}")
 
     shutil.rmtree(photos.home.root / "drafts", ignore_errors=True)
-    with tabs(browser) as visit:
+    with tabs(browser, "Ann") as visit:
         yield open_tab
 
 
@@ -172,9 +172,9 @@ def test_messages_say_what_changed_and_what_did_not(photos, tab):
         page.get_by_role("button", name="Remove").click()
         says(page, message)
         page.keyboard.press("Escape")
-    decide(photos / "truth/b.jpg", reject=True, workspace=photos.home.root)
+    decide(photos / "truth/b.jpg", reject=True, author="Bob", workspace=photos.home.root)
     page.keyboard.press("a")
-    says(page, "Approved 4 photos. Left alone: b.jpg (changed after the page showed it).")
+    says(page, "Approved 4 photos. Left alone: b.jpg (Bob decided first).")
     expect(page.locator("#selected")).to_have_text("1 selected")
     page.keyboard.type("sa")
     expect(page.locator("#alert")).to_contain_text(
@@ -188,7 +188,7 @@ def test_messages_say_what_changed_and_what_did_not(photos, tab):
 
 def test_a_conflict_gives_the_text_back_and_stops_what_was_asked_after_it(photos, tab):
     page, grid = tab("stale"), tab("stale", "grid", status="all")
-    decide(photos / "stale/a.jpg", caption="Fido", workspace=photos.home.root)
+    decide(photos / "stale/a.jpg", caption="Fido", author="Bob", workspace=photos.home.root)
     held = []
     page.route("**/decide", lambda route: held.append(route))
     with page.expect_request("**/decide"):
@@ -199,7 +199,7 @@ def test_a_conflict_gives_the_text_back_and_stops_what_was_asked_after_it(photos
     expect(page.locator("#caption")).to_have_value("Fido")
     grid.get_by_label("Select a.jpg").check()
     grid.keyboard.type("eRex\n")
-    expect(grid.locator("#write [role=alert]")).to_contain_text("Not saved: a.jpg changed")
+    expect(grid.locator("#write [role=alert]")).to_contain_text("Not saved: Bob decided on a.jpg")
     grid.keyboard.type(", a rare pup")
     assert decided(photos, "stale") == {"a.jpg": ("Fido", "edited")} and len(held) == 1
     grid.keyboard.press("Enter")

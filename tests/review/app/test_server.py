@@ -4,10 +4,9 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import lxml.html
 import numpy as np
 from PIL import Image
-from reviewing import cards, send, visit
+from reviewing import cards, page_of, send, visit
 
 from cutline import decide, duplicates, search
 from cutline.formats.metadata.xmp import with_description
@@ -98,10 +97,6 @@ def test_two_writers_and_a_run_at_the_same_time_lose_nothing(sql, photos, monkey
         "Tom",
         "a fox",
     ]
-
-
-def page_of(client, path, **filters):
-    return lxml.html.fromstring(client.get(path, params=filters).text)
 
 
 def test_the_word_filter_finds_what_search_finds(photos):

@@ -1,7 +1,7 @@
 // Typed text is a draft until it is saved or discarded. Each change is noted in the browser at
 // once, and sent to the workspace soon after, where a tab on any port finds it.
 
-import { $, element, plural, recall, remember, tidy } from "./page.js";
+import { $, element, plural, recall, remember, send, tidy } from "./page.js";
 
 const SEND_MS = 200;
 const RETRY_MS = 2000;
@@ -26,32 +26,33 @@ function change(id, draft) {
   apply(id, draft);
   unsent.set(id, draft);
   localStorage.setItem(PREFIX + id, JSON.stringify({ draft }));
-  timer ??= setTimeout(send, SEND_MS);
+  timer ??= setTimeout(sendAll, SEND_MS);
   dispatchEvent(new Event("drafts"));
 }
 
-async function send({ type } = {}) {
+async function sendAll({ type } = {}) {
   timer = null;
   const changes = [...unsent];
   if (!changes.length) $("#stranded").textContent = "";
   if (!changes.length || (isSending && type !== "pagehide")) return;
   isSending = true;
   const body = JSON.stringify(Object.fromEntries(changes));
-  const headers = { "Content-Type": "application/json" };
   // A request that outlives its page may have 64 kB.
   const keepalive = new Blob([body]).size < 60_000;
-  const response = await fetch("/drafts", { method: "POST", headers, body, keepalive }).catch(() => null);
+  const response = await send("/drafts", body, { keepalive }).catch(() => null);
   isSending = false;
   for (const [id, draft] of response?.ok ? changes : []) {
     if (unsent.get(id) !== draft) continue;
     unsent.delete(id);
     localStorage.setItem(PREFIX + id, JSON.stringify({ draft, sent: Date.now() }));
   }
+  // Their photo has been taken down, so this browser must not keep them either.
+  for (const id of (await response?.json().catch(() => null))?.dropped ?? []) change(id, null);
   isCutOff = !response || response.status === 403;
   $("#stranded").textContent = !response?.ok && hasUnsentText()
     ? "The app has not taken your draft, so only this browser has it, at this address."
     : "";
-  timer ??= setTimeout(send, response?.ok ? SEND_MS : RETRY_MS);
+  timer ??= setTimeout(sendAll, response?.ok ? SEND_MS : RETRY_MS);
 }
 
 /** Return [id, draft] pairs, the newest first: all of them, or one photo's. */
@@ -141,7 +142,7 @@ for (const [key, note] of Object.entries(localStorage)) {
   else if (sent < Date.now() - SENT_KEPT_MS) localStorage.removeItem(key);
 }
 addEventListener("drafts", showAll);
-addEventListener("pagehide", send);
+addEventListener("pagehide", sendAll);
 addEventListener("beforeunload", (event) => isCutOff && hasUnsentText() && event.preventDefault(), true);
 showAll();
-send();
+sendAll();

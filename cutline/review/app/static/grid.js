@@ -4,6 +4,7 @@ import { Draft } from "./drafts.js";
 import { isCommand } from "./keys.js";
 import { $, $$, onClick, recall, remember, say } from "./page.js";
 import { decide, inTurn, show } from "./saving.js";
+import { completeTerms } from "./terms.js";
 
 const cards = () => $$(".cards > li");
 const box = (card) => card.querySelector("input");
@@ -53,6 +54,7 @@ function apply(action, text = "") {
 
 const caption = new Draft($("#caption"));
 const keyword = new Draft($("#keyword"));
+completeTerms(() => ids[0]);
 $("#write form").onsubmit = async (event) => {
   event.preventDefault();
   const text = caption.input.value;

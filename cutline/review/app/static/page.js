@@ -1,11 +1,23 @@
 // What both views share: messages, moving between pages, and bringing this one up to date.
 
+const HOLD_MS = 60_000;
+
 export const $ = (selector) => document.querySelector(selector);
 export const $$ = (selector) => [...document.querySelectorAll(selector)];
 
-export const recall = (key) => JSON.parse(sessionStorage.getItem(key));
-export const remember = (key, value) =>
-  value == null ? sessionStorage.removeItem(key) : sessionStorage.setItem(key, JSON.stringify(value));
+// Two people may take turns in one tab, and each has their own steps to retrace and undo.
+const { person } = document.body.dataset;
+export const recall = (key) => JSON.parse(sessionStorage.getItem(`${person}\n${key}`));
+export function remember(key, value) {
+  if (value == null) sessionStorage.removeItem(`${person}\n${key}`);
+  else sessionStorage.setItem(`${person}\n${key}`, JSON.stringify(value));
+}
+
+/** Send something to the app, under the name that this page shows. */
+export function send(path, body, options) {
+  const headers = { "Content-Type": "application/json", Reviewer: encodeURIComponent(person) };
+  return fetch(path, { method: "POST", headers, body, ...options });
+}
 
 export const tidy = (text) => text.trim().replace(/\s+/g, " ");
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -26,14 +38,14 @@ export function onClick(selector, handle) {
 
 let fading;
 
-/** An `alert` stays until it is dismissed. A `toast` confirms, a `hint` explains, and both fade. */
-export function say({ alert, toast, hint }) {
+/** An `alert` stays until it is dismissed. The rest fade: a `toast` confirms, a `remark` warns, a `hint` explains. */
+export function say({ alert, toast, remark, hint }) {
   for (const line of $$("#toast, dialog [role=status]")) line.textContent = "";
   if (!hint) for (const line of $$("[role=alert]")) line.textContent = "";
-  const text = alert ?? toast ?? hint ?? "";
+  const text = alert ?? toast ?? remark ?? hint ?? "";
   const inDialog = $(`dialog[open] [role=${alert ? "alert" : "status"}]`);
   (inDialog ?? $(alert ? "#alert" : "#toast")).textContent = text;
-  $("#toast").className = hint ? "hint" : "";
+  $("#toast").className = hint ? "hint" : remark ? "remark" : "";
   clearTimeout(fading);
   fading = setTimeout(() => ($("#toast").textContent = ""), 3000 + 40 * text.length);
 }
@@ -53,7 +65,7 @@ export async function refresh() {
   if (!text) return true;
   const fresh = new DOMParser().parseFromString(text, "text/html");
   const parts = $$("[data-live]").map((part) => [part, fresh.getElementById(part.id)]);
-  if (!parts.every(([, now]) => now)) return false;
+  if (fresh.body.dataset.person !== person || !parts.every(([, now]) => now)) return false;
   for (const [part, now] of parts) if (!part.isEqualNode(now)) part.replaceWith(now);
   dispatchEvent(new CustomEvent("refreshed", { detail: fresh }));
   return true;
@@ -86,6 +98,19 @@ async function listFolders({ target: list }) {
   delete list.dataset.partial;
 }
 
+let heldAt = Date.now();
+
+/** Whoever is at work keeps their photos. One who comes back is told if someone has them now. */
+async function keepHold() {
+  if (!("holds" in document.body.dataset) || Date.now() - heldAt < HOLD_MS) return;
+  heldAt = Date.now();
+  const photos = JSON.stringify($$("[data-id]").map((photo) => photo.dataset.id));
+  const others = await send("/hold", photos).then((response) => response.json()).catch(() => []);
+  const what = $("#photo") ? "This photo is" : "Some of these photos are";
+  if (others.length) say({ alert: `${what} now with ${others.join(" and ")}.` });
+}
+
+for (const type of ["keydown", "pointermove", "pointerdown"]) addEventListener(type, keepHold, true);
 onClick("[data-opens]", (opener) => {
   const dialog = document.getElementById(opener.dataset.opens);
   for (const line of dialog.querySelectorAll("p[role]")) line.textContent = "";

@@ -4,6 +4,7 @@ import "./keys.js";
 import { Draft, drafts, listed } from "./drafts.js";
 import { $, arrival, element, onClick, recall, remember, say } from "./page.js";
 import { decide, inTurn, leave, show, undo } from "./saving.js";
+import { completeTerms } from "./terms.js";
 
 const photo = $("#photo")?.dataset;
 
@@ -79,6 +80,7 @@ if (photo) {
   }
 
   const sending = [];
+  completeTerms(() => photo.id);
   $("#add-keyword").onsubmit = (event) => {
     event.preventDefault();
     const term = keyword.input.value;

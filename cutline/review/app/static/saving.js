@@ -1,6 +1,6 @@
 // Decisions and their undoing: one at a time, and each with a message that says what came of it.
 
-import { $, go, plural, recall, refresh, remember, say } from "./page.js";
+import { $, go, plural, recall, refresh, remember, say, send } from "./page.js";
 
 const UNDO_DEPTH = 200;
 const TRIES = 3;
@@ -46,15 +46,10 @@ async function post(path, content, refusal) {
   // Whatever got no answer is asked again under the same name, so that it is recorded once.
   const key = JSON.stringify(content);
   const request = unanswered.get(key) ?? crypto.randomUUID();
-  const body = JSON.stringify({ ...content, request });
+  const body = JSON.stringify({ ...content, request, since: $("#done").dataset.since });
   for (let tried = 0; tried < TRIES; tried += 1) {
     try {
-      const response = await fetch(path, {
-        method: "POST",
-        headers: { "Content-Type": "application/json" },
-        body,
-        signal: AbortSignal.timeout(30_000),
-      });
+      const response = await send(path, body, { signal: AbortSignal.timeout(30_000) });
       if (response.status === 500) throw new Error(response.statusText);
       const text = await response.text();
       const answer = text.startsWith("{") ? JSON.parse(text) : { error: text };
@@ -62,7 +57,7 @@ async function post(path, content, refusal) {
       if (response.status === 403 && isInDoubt) return { alert: answer.error };
       unanswered.delete(key);
       if (response.ok) return { outcome: answer };
-      if (response.status === 409) return { isStale: true, isInDoubt };
+      if (response.status === 409) return { isStale: true, isInDoubt, first: who(answer.first) };
       return { alert: `${refusal}. ${answer.error}` };
     } catch {
       unanswered.set(key, request);
@@ -72,6 +67,9 @@ async function post(path, content, refusal) {
   return { alert: UNKNOWN };
 }
 
+/** Name the other people who decided first, if that is what changed a photo. */
+const who = (first) => [...new Set(Object.values(first))].join(" and ");
+
 function some(names) {
   const more = names.length - MOST_NAMED;
   return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
@@ -79,7 +77,6 @@ function some(names) {
 
 /** Say what a decision did, and what it left alone. */
 function account(outcome, photos, { action, text, add_keywords: added = [] }) {
-  const names = (ids) => photos.filter(({ id }) => ids.includes(id)).map(({ name }) => name);
   const only = photos.length === 1 && outcome.photos + outcome.unchanged === 1 && photos[0].name;
   const whom = (count) => only || plural(count, "photo");
   const [done, needless] = {
@@ -95,10 +92,15 @@ function account(outcome, photos, { action, text, add_keywords: added = [] }) {
     const verb = ["approve", "reject"].includes(action) ? (outcome.unchanged === 1 ? "was " : "were ") : "";
     parts.push(`${whom(outcome.unchanged)} ${verb}${needless}.`);
   }
-  const left = Object.entries(Object.groupBy(Object.keys(outcome.skipped), (name) => outcome.skipped[name]));
-  if (outcome.conflicts.length) left.push(["changed after the page showed it", names(outcome.conflicts)]);
-  for (const [reason, skipped] of left) parts.push(`Left alone: ${some(skipped)} (${reason}).`);
-  return { summary, message: { [left.length ? "alert" : "toast"]: parts.join(" ") } };
+  const reasons = Object.entries(outcome.skipped);
+  for (const { id, name } of photos.filter(({ id }) => outcome.conflicts.includes(id))) {
+    reasons.push([name, outcome.first[id] ? `${outcome.first[id]} decided first` : "changed after the page showed it"]);
+  }
+  for (const [reason, left] of Map.groupBy(reasons, ([, reason]) => reason)) {
+    parts.push(`Left alone: ${some(left.map(([name]) => name))} (${reason}).`);
+  }
+  const kind = reasons.length ? "alert" : outcome.remarks.length ? "remark" : "toast";
+  return { summary, message: { [kind]: [...parts, ...outcome.remarks].join(" ") } };
 }
 
 /**
@@ -113,7 +115,8 @@ export async function decide(photos, verdict) {
   if (reply.isStale) {
     const which = photos.length === 1 ? photos[0].name : "these photos";
     const start = reply.isInDoubt ? "Your first try may have been saved" : "Not saved";
-    await show({ alert: `${start}: ${which} changed after the page was drawn. Look again, then decide.${ending}` });
+    const cause = reply.first ? `${reply.first} decided on ${which} first` : `${which} changed after the page was drawn`;
+    await show({ alert: `${start}: ${cause}. Look again, then decide.${ending}` });
   } else if (reply.alert) say({ alert: reply.alert + ending });
   if (!reply.outcome) return {};
   const { summary, message } = account(reply.outcome, photos, verdict);
@@ -123,12 +126,12 @@ export async function decide(photos, verdict) {
 }
 
 export async function undo({ entries, photo, url = location.href, summary, count = 1 }) {
-  const { outcome, isStale, alert } = await post("/undo", { entries, photo }, "Not undone");
+  const { outcome, isStale, first, alert } = await post("/undo", { entries, photo }, "Not undone");
   if (alert) say({ alert });
   if (alert) return false;
   setSteps(steps().filter((step) => !step.entries.every((entry) => entries.includes(entry))));
   let message = { toast: summary ? `Undone: ${summary}.` : "Undone." };
-  if (isStale) message = { alert: "Not undone: a later change came after it." };
+  if (isStale) message = { alert: `Not undone: ${first ? `${first} has decided on it since` : "a later change came after it"}.` };
   else if (!outcome.photos && !outcome.conflicts.length) message = { hint: "That had already been undone." };
   else if (outcome.photos < count || outcome.conflicts.length) {
     message = { alert: `Undone for ${plural(outcome.photos, "photo")} only. The rest had changed since.` };
