@@ -1,31 +1,32 @@
-"""Runs compiled readers in another process, so that a file which crashes one costs only itself."""
+"""Runs work in another process, so that a file which crashes a reader costs only itself."""
 
 import faulthandler
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from loky import BrokenProcessPool, ProcessPoolExecutor  # type: ignore[import-untyped]
-from loky.backend.context import LokyContext  # type: ignore[import-untyped]
 from loky.backend.process import LokyProcess  # type: ignore[import-untyped]
+from loky.backend.reduction import dumps  # type: ignore[import-untyped]
 
 T = TypeVar("T")
 
 _TIMED_OUT = 1  # The status with which faulthandler ends a process.
-_STARTING = threading.Lock()
-_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # Or loky replaces a process that has read a large file.
-}
+_STARTING, _ASKING = threading.Lock(), threading.Lock()
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_WORK, _RESULT, _ERROR = range(3)
+_parent: Connection | None = None
 
 
 class ProcessDied(Exception):
@@ -35,39 +36,65 @@ class ProcessDied(Exception):
 
 
 class IsolatedProcess:
-    """A pool of one process, which is how the file to blame is known. It ends with its parent."""
+    """It takes one call at a time, so the file to blame is known. It ends with its parent.
 
-    def __init__(self, modules: Sequence[str] = ()) -> None:
+    The caller's own thread talks to it: the threads of loky's pool take a millisecond a call.
+    """
+
+    def __init__(self, modules: Sequence[str] = (), quiet: bool = True) -> None:
         """Return at once, while the process starts and imports `modules`."""
-        self._context = _Context()
-        with _STARTING, _starting_safely():
-            line, self._lifeline = multiprocessing.Pipe(duplex=False)
-            self._pool = ProcessPoolExecutor(
-                1, context=self._context, initializer=_end_with, initargs=[line], env=_ENVIRONMENT
-            )
-            self._ready = self._pool.submit(_prepare, modules)
-            # While these ends are open, loky waits for ever on a process that dies amid a message.
-            self._pool._result_queue._writer.close()
-            self._pool._call_queue._reader.close()
+        self._line, line = multiprocessing.Pipe()
+        lifeline, self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._process = LokyProcess(
+            target=_serve, args=(line, lifeline, modules, quiet), daemon=True, env=_ENVIRONMENT
+        )
+        self._started = False
+        with line, lifeline, _STARTING, _starting_safely():
+            self._process.start()
 
-    def call(self, work: Callable[[], T], seconds: float) -> T:
+    def call(self, work: Callable[[], T], seconds: float | None) -> T:
         """`work` pickles, and its module is quick to import."""
-        failure, start = self._ready.exception(), time.monotonic()
-        if not failure:
-            with suppress(BrokenProcessPool):
-                answer: T = self._pool.submit(_within, seconds, work).result()
-                return answer
-        self.close()
-        status = self._context.process.exitcode or 0
-        late = status == _TIMED_OUT and time.monotonic() - start >= seconds
-        raise ProcessDied(status, started=not failure, timed_out=late) from failure
+        request, start, failure = dumps((_WORK, partial(_within, seconds, work))), 0.0, None
+        try:
+            if not self._started and (failure := _reply(self._line)[1]):
+                raise EOFError
+            self._started, start = True, time.monotonic()
+            self._line.send_bytes(request)
+            kind, value = _reply(self._line)
+        except (EOFError, OSError) as error:
+            self.close()
+            status = self._process.exitcode or 0
+            late = status == _TIMED_OUT and time.monotonic() - start >= (seconds or float("inf"))
+            raise ProcessDied(status, started=self._started, timed_out=late) from failure or error
+        answer: T = _unwrapped(kind, value)
+        return answer
 
     def interrupt(self) -> None:
         """From another thread, make `call` raise `ProcessDied`."""
-        self._context.process.terminate()
+        self._process.terminate()
 
     def close(self) -> None:
-        self._pool.shutdown(kill_workers=True)
+        with _STARTING:  # Starting one process collects the status of any that has ended.
+            if self._process.is_alive():
+                os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._process.join()
+        self._line.close()
+        self._lifeline.close()
+
+
+def has_parent() -> bool:
+    """Whether this is an `IsolatedProcess`."""
+    return _parent is not None
+
+
+def in_parent(work: Callable[[], T]) -> T:
+    """Have the thread that waits for this process do some work. Any other process does its own."""
+    if _parent is None:
+        return work()
+    with _ASKING:
+        _parent.send_bytes(dumps((_WORK, work)))
+        answer: T = _unwrapped(*_reply(_parent))
+    return answer
 
 
 def allow_seconds(seconds: float | None) -> None:
@@ -77,11 +104,31 @@ def allow_seconds(seconds: float | None) -> None:
         faulthandler.dump_traceback_later(seconds, exit=True)
 
 
-class _Context(LokyContext):  # type: ignore[misc]
-    def Process(self, **options: Any) -> Any:
-        """Keep hold of it, for its exit status. An exiting parent does not wait for a daemon."""
-        self.process = LokyProcess(daemon=True, **options)
-        return self.process
+def _reply(line: Connection) -> tuple[int, Any]:
+    """Wait for the other end's reply, and meanwhile do the work that it asks for."""
+    while (message := line.recv())[0] == _WORK:
+        outcome = _outcome(message[1])
+        line.send_bytes(outcome)
+    return message[0], message[1]
+
+
+def _outcome(work: Callable[[], object]) -> Any:
+    try:
+        return dumps((_RESULT, work()))
+    except Exception as error:
+        remarks = traceback.format_exc()
+        try:
+            sent = pickle.loads(dumps(error))
+        except Exception:  # Not every error pickles.
+            sent = RuntimeError(f"{type(error).__name__}: {error}")
+        sent.add_note(remarks)
+        return dumps((_ERROR, sent))
+
+
+def _unwrapped(kind: int, value: Any) -> Any:
+    if kind == _ERROR:
+        raise value
+    return value
 
 
 @contextmanager
@@ -104,29 +151,34 @@ def _starting_safely() -> Iterator[None]:
         yield
 
 
-def _prepare(modules: Sequence[str]) -> None:
+def _serve(line: Connection, lifeline: Connection, modules: Sequence[str], quiet: bool) -> None:
+    global _parent
+    _parent = line
+    threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
+    with suppress(EOFError, OSError):
+        line.send_bytes(_outcome(partial(_prepare, modules, quiet)))
+        _reply(line)
+
+
+def _prepare(modules: Sequence[str], quiet: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(OSError):  # Linux is to kill this process for memory, and not the run.
         Path("/proc/self/oom_score_adj").write_text("1000")
     silence = os.open(os.devnull, os.O_WRONLY)
-    for stream in (1, 2):  # Readers print remarks of their own.
+    for stream in (1, 2) if quiet else (1,):  # Readers print remarks of their own.
         os.dup2(silence, stream)
     for module in modules:
         import_module(module)
 
 
-def _end_with(line: Any) -> None:
+def _end_with(lifeline: Connection) -> None:
     """The line closes when the parent ends, however that comes about."""
-
-    def watch() -> None:
-        with suppress(EOFError, OSError):
-            line.recv()
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    os._exit(0)
 
 
-def _within(seconds: float, work: Callable[[], T]) -> T:
+def _within(seconds: float | None, work: Callable[[], T]) -> T:
     allow_seconds(seconds)
     try:
         return work()
