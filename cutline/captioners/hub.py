@@ -60,7 +60,9 @@ class HubCaptioner:
             self._kind = _model_type(name, folder)
             self._processor, self._tokenizer = _load_processor(folder, self._kind, settings.tiles)
             self._prompt = self._choose_prompt(name)
-            model = AutoModelForImageTextToText.from_pretrained(folder, dtype=_dtype(plan, device))
+            model = AutoModelForImageTextToText.from_pretrained(
+                folder, trust_remote_code=False, dtype=_dtype(plan, device)
+            )
         except (ImportError, OSError, ValueError, SafetensorError) as error:
             cause = " ".join(str(error).split()).replace(str(folder), "it")[:200]
             raise CutlineError(
@@ -212,8 +214,10 @@ def _load_processor(folder: Path, kind: str, tiles: bool) -> tuple[Any, Any]:
     from transformers import AutoImageProcessor, AutoProcessor, AutoTokenizer
 
     if kind == "vision-encoder-decoder":
-        return AutoImageProcessor.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
-    processor = AutoProcessor.from_pretrained(folder)
+        return AutoImageProcessor.from_pretrained(
+            folder, trust_remote_code=False
+        ), AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
     processor.tokenizer.padding_side = "left"
     pictures = processor.image_processor
     for switch in _TILING_SWITCHES:

@@ -1,4 +1,4 @@
-"""Chooses the device and the precision that models run in, and shares out a CPU's cores."""
+"""Chooses the device and the precision, and shares out a GPU's memory or a CPU's cores."""
 
 import ctypes
 import math
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cutline.configs.run import RunSettings
-from cutline.errors import UsageError
+from cutline.errors import CutlineError, UsageError
 from cutline.progress import notice
 
 Item = TypeVar("Item")
@@ -23,6 +23,14 @@ R = TypeVar("R")
 
 HALF = ("float16", "bfloat16")
 _VARIABLE = "CUTLINE_DEVICE"
+_CPU_BUILD = "This machine has a GPU driver, but this build of torch is for CPUs only."
+_CURE = "Install a build for this GPU (pytorch.org/get-started), or set run.device=cpu."
+# These are estimates. What a batch takes beyond them is put right by halving it.
+_PROCESS_BYTES = 600 << 20
+"""What CUDA itself takes on a card for each process."""
+_PHOTO_BYTES = 32 << 20
+"""What a photo takes on its way through the largest of the default models."""
+_LEAST_WORKERS_BATCH = 64
 
 
 def resolve_device(setting: str) -> str:
@@ -42,10 +50,63 @@ def run_device(run: RunSettings) -> str:
     return wanted if wanted == "cuda" else _resolved(wanted)
 
 
-def on_device(device: str, work: Callable[[], R]) -> R:
-    """For a worker of another process's run, whose recipe has settled what `auto` is."""
+def on_device(device: str, work: Callable[[], R], share: float = 1.0) -> R:
+    """For a worker of another process's run, whose recipe has settled what `auto` is.
+
+    It keeps to its `share` of a card's memory, which Ray only counts.
+    """
     os.environ[_VARIABLE] = device
+    if resolve_device(device) == "cuda" and share < 1:
+        import torch
+
+        own = share - _PROCESS_BYTES / torch.cuda.mem_get_info()[1]
+        torch.cuda.set_per_process_memory_fraction(max(own, share / 2))
     return work()
+
+
+def least_share(load: Callable[[], object]) -> float:
+    """Load a worker's models, and return the share of the card that leaves room for a batch."""
+    before = free_bytes(resolve_device("cuda"))
+    load()
+    worker = before - free_bytes("cuda") + _PROCESS_BYTES + _LEAST_WORKERS_BATCH * _PHOTO_BYTES
+    return 1 / max(1, (before + _PROCESS_BYTES) // worker)
+
+
+def free_bytes(device: str) -> int:
+    """What this process may still take of a card's memory, counting what torch holds unused."""
+    import torch
+
+    card = torch.device(device).index or 0
+    free, total = torch.cuda.mem_get_info(card)
+    allowed = torch.cuda.get_per_process_memory_fraction(card) * total
+    within_reach = min(free + torch.cuda.memory_reserved(card), allowed)
+    return int(within_reach - torch.cuda.memory_allocated(card))
+
+
+def batch_that_fits(device: str, most: int, item_bytes: int = _PHOTO_BYTES) -> int:
+    """How many items the card has room for beside the models that are loaded."""
+    if not device.startswith("cuda"):
+        return most
+    return max(1, min(most, free_bytes(device) // item_bytes))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch says so in other words, and with other types, for CUDA, MPS and the CPU."""
+    signs = ("out of memory", "can't allocate memory", "alloc_failed")
+    return isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+
+
+@contextmanager
+def if_memory_runs_out(doing: str, cure: str) -> Iterator[None]:
+    """For work that no smaller batch of photos would make fit."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise CutlineError(
+            f"The device ran out of memory {doing}.\nStop other programs that use it, {cure}."
+        ) from None
 
 
 def _wanted(setting: str) -> str:
@@ -67,18 +128,22 @@ def _resolved(wanted: str) -> str:
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # It is read on import.
     import torch
 
+    # cuDNN's attention builds a plan for each shape, and a decoder has a new one at every step.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     faults = [_fault(card) for card in range(torch.cuda.device_count())]
+    if not torch.backends.cuda.is_built() and _has_driver() and platform.system() != "Darwin":
+        faults = [_CPU_BUILD]
     if wanted == "auto":
         if None in faults:
             return f"cuda:{card}" if (card := faults.index(None)) else "cuda"
         if faults:
-            notice(f"{faults[0]} The CPU is used instead.")
+            notice(f"{faults[0]} The CPU is used instead. {_CURE}")
         return "mps" if torch.backends.mps.is_available() else "cpu"
     card = int(wanted.partition(":")[2] or 0)
     if not (torch.backends.mps.is_available() if wanted == "mps" else card < len(faults)):
         raise UsageError(f"The device {wanted!r} is not available here. Set run.device=cpu.")
     if wanted != "mps" and faults[card]:
-        raise UsageError(f"{faults[card]} Install one that does, or set run.device=cpu.")
+        raise UsageError(f"{faults[card]} {_CURE}")
     return wanted
 
 
@@ -132,7 +197,7 @@ def has_fast_bfloat16(device: str) -> bool:
     import torch
 
     if device.startswith("cuda"):
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+        return torch.cuda.get_device_capability(device)[0] >= 8
     return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -36,7 +36,9 @@ def load_pretrained(spec: EncoderSpec) -> Any:
     from transformers import AutoModel
 
     quiet_loading()
-    model = AutoModel.from_pretrained(spec.folder, dtype=getattr(torch, spec.dtype))
+    model = AutoModel.from_pretrained(
+        spec.folder, trust_remote_code=False, dtype=getattr(torch, spec.dtype)
+    )
     return model.to(spec.device).eval()
 
 

@@ -36,7 +36,7 @@ class TextEncoder:
         if spec.family == "resnet":
             raise UsageError(f"{spec.name} cannot embed text. Use a SigLIP or CLIP encoder.")
         self.spec = spec
-        self._tokenizer = AutoTokenizer.from_pretrained(spec.folder)
+        self._tokenizer = AutoTokenizer.from_pretrained(spec.folder, trust_remote_code=False)
         config = read_json(spec.folder / "config.json").get("text_config", {})
         self._length = config.get("max_position_embeddings", 64 if spec.family == "siglip" else 77)
         if longest and spec.family == "clip":

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from cutline.errors import CutlineError, PhotoError
 from cutline.formats.locations import cause_of
+from cutline.models.devices import is_out_of_memory
 from cutline.progress import notice
 
 from .stage import Compute, Photo, Row, Stage
@@ -13,12 +14,6 @@ from .stage import Compute, Photo, Row, Stage
 T = TypeVar("T")
 R = TypeVar("R")
 Outcomes = Mapping[str, Row | Exception]
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """torch says so in other words, and with other types, for CUDA, MPS and the CPU."""
-    signs = ("out of memory", "can't allocate memory", "alloc_failed")
-    return isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
 
 
 class Batcher:

@@ -99,6 +99,7 @@ class AdapterObjective:
         half = settings.fit.precision != "float32" and has_fast_bfloat16(device)
         whole = AutoModelForImageTextToText.from_pretrained(
             decoder.folder,
+            trust_remote_code=False,
             dtype=torch.bfloat16 if half else torch.float32,
             attn_implementation="eager",  # Its backward pass is the quicker on short texts.
         ).requires_grad_(False)

@@ -110,8 +110,12 @@ def _word_vectors(name: str) -> dict[str, Tensor]:
 
     quiet_loading()
     folder = locate(name).folder
-    table = AutoModel.from_pretrained(folder).get_input_embeddings().weight.detach()
-    ids = sorted(AutoTokenizer.from_pretrained(folder).get_vocab().items())
+    table = (
+        AutoModel.from_pretrained(folder, trust_remote_code=False)
+        .get_input_embeddings()
+        .weight.detach()
+    )
+    ids = sorted(AutoTokenizer.from_pretrained(folder, trust_remote_code=False).get_vocab().items())
     whole = {word: index for word, index in ids if word.isascii() and word.isalpha()}
     rows = table[list(whole.values())]
     rows = rows - rows.mean(dim=0)

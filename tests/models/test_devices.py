@@ -14,9 +14,10 @@ BUILT_FOR = ["sm_75", "sm_80", "sm_90a", "sm_100"]
 
 @pytest.fixture
 def machine(monkeypatch):
-    def have(*cards, built_for=BUILT_FOR, driver_fits=True, apple=False):
+    def have(*cards, built_for=BUILT_FOR, driver_fits=True, apple=False, for_cuda=True):
         monkeypatch.setattr(devices, "_has_driver", lambda: bool(cards or apple))
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
+        monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: for_cuda)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards) * for_cuda)
         monkeypatch.setattr(torch.cuda, "is_available", lambda: driver_fits)
         monkeypatch.setattr(torch.cuda, "get_device_capability", cards.__getitem__)
         monkeypatch.setattr(torch.cuda, "get_device_name", "card {}".format)
@@ -50,6 +51,15 @@ def test_auto_takes_a_card_only_if_torch_can_run_on_it(machine, capfd, cards, bu
     if chosen != "cuda":
         with pytest.raises(UsageError, match="does not work with" if cards else "not available"):
             resolve_device("cuda")
+
+
+@pytest.mark.parametrize("cards", [[], [(9, 0)]])
+def test_a_torch_for_cpus_is_named_only_on_a_machine_with_a_gpu(machine, capfd, cards):
+    machine(*cards, for_cuda=False)
+    assert resolve_device("auto") == "cpu"
+    assert ("for CPUs only" in capfd.readouterr().err) == bool(cards)
+    with pytest.raises(UsageError, match="for CPUs only" if cards else "not available"):
+        resolve_device("cuda")
 
 
 def test_apples_gpu_is_used_in_the_cpus_precision_but_not_under_ray(machine):
