@@ -45,7 +45,9 @@ class Choices:
         False, None, "Tell the captioner a photo's catalogued title, place and date."
     )
     keywords: Names = _option(
-        None, "VOCABULARY", "Add keywords from general, tgm, or one of your own."
+        None,
+        "VOCABULARY",
+        "Keywords from this vocabulary alone: general, tgm, or your own. Repeat it for several.",
     )
     ocr: bool = _option(
         False, None, "Read print at any quality, on every page. `good` reads first pages unasked."

@@ -35,6 +35,7 @@ from cutline.pipeline.runs import (
     scan,
     starting,
 )
+from cutline.pipeline.stages.keywords import drop_other_vocabularies
 from cutline.progress import notice
 from cutline.storage.database import query
 from cutline.storage.runs import Run, exclusive
@@ -123,8 +124,8 @@ def caption_runs(
                     held.enter_context(exclusive(home.create(), job.scope.key, recipe))
                 run = new_run(job, sources)
                 job, found = scan(job, sources, confirm_removals, limit)
-                if not dry_run:
-                    remember(job.stages, resolved, archive, sources, is_limited=bool(limit))
+                if not dry_run and remember(job.stages, resolved, archive, sources, bool(limit)):
+                    drop_other_vocabularies(home, run.run_id, job.stages)
             forecast(job, run, found)
             run = dry_run_of(run, found) if dry_run else _carry_out(run, job, found)
         yield run

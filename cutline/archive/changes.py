@@ -1,5 +1,6 @@
 """Compares a listing with the workspace, to find the work that is left and what has changed."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -83,10 +84,12 @@ class Changes:
         files = (file for shard in self.shards(10_000) for file in shard)
         return [at for at, file in enumerate(files) if file.is_photo]
 
-    def first(self, count: int) -> "Changes":
-        """Keep the work up to that many photos."""
-        beyond = self.photos()[count : count + 1]
-        return replace(self, pending=self.pending.slice(0, beyond[0])) if beyond else self
+    def sample(self, count: int) -> "Changes":
+        """Keep the work on that many photos, spread over all that wait."""
+        if len(photos := self.photos()) <= count:
+            return self
+        places = sorted(random.Random(0).sample(photos, count))
+        return replace(self, pending=self.pending.take(places))
 
     def shards(self, size: int) -> Iterator[list[Pending]]:
         for start in range(0, len(self.pending), size):

@@ -1,6 +1,7 @@
 """Lists the files of sources, each with a stamp that changes when it does. Reads none of them."""
 
 import os
+import random
 import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -167,6 +168,8 @@ class _Lister:
             finally:
                 if opened is not None:
                     os.close(opened)
+            if self.listing.limited:  # A sample should not always come from the first folders.
+                random.Random(0).shuffle(inner)
             queue.extendleft((path, depth + 1) for path in reversed(inner))
             queue.extend((path, depth + 1) for path in links)
 

@@ -38,7 +38,9 @@ def caption(
     dry_run: DryRunOption = False,
     limit: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Stop after N photos, and do not keep this run's options."),
+        typer.Option(
+            metavar="N", help="Take only N photos, at random, and do not keep this run's options."
+        ),
     ] = None,
     refresh: RefreshOption = False,
     **choices: Any,

@@ -33,6 +33,8 @@ def search(
 ) -> None:
     """Find photos by what they show, by their words, or by example.
 
+    `words_in` says where your words were found. It is empty for a photo that only looks the part.
+
     Example: cutline search "a dog on a beach" --limit 5
     """
     hits = cutline.search(text, limit, like=like, under=under, encoder=encoder, workspace=workspace)

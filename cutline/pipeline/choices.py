@@ -20,7 +20,7 @@ from cutline.errors import UsageError, unknown_name
 
 from .captioning import captioning
 from .stage import Stage
-from .stages.keywords import is_named, named_stages
+from .stages.keywords import is_named, vocabulary_stages
 
 _GO_WITH_THE_CAPTIONER = ("model", "quality", "style")
 
@@ -70,20 +70,25 @@ def remember(
     archive: Archive | None,
     sources: Sequence[Source],
     is_limited: bool,
-) -> None:
-    """Store a run's choices. An experiment changes no archive's, and `--limit` no folder's."""
+) -> bool:
+    """Store a run's choices. An experiment changes no archive's, and `--limit` no folder's.
+
+    Return whether its vocabularies are the only ones that the user wants for these photos.
+    """
     caption = captioning(stages)
     home = caption.setup.workspace
     caption.choices.save(home)
     if archive:
         own = resolve(Choices(), archive.settings).settings
-        if replace(resolved.settings, run=own.run) == own:
+        if is_own := replace(resolved.settings, run=own.run) == own:
             archive.choose(home, {stage.name: stage.recipe for stage in stages})
-        return
+        return is_own and not is_limited
     folders, names = Folders(home), [str(source) for source in sources]
     if is_limited:  # A folder's first run still counts, or the next would do its work again.
         names = [name for name in names if folders.choices(name) is None]
+    were_chosen = any("stages" in (folders.choices(name) or ()) for name in names)
     folders.remember(names, resolved.chosen)
+    return (were_chosen or "stages" in resolved.chosen) and not is_limited
 
 
 def reminder(kept: Mapping[str, Any]) -> str:
@@ -98,14 +103,17 @@ def _as_typed(value: object) -> str:
 
 
 def _stages(choices: Choices, settings: Settings) -> tuple[str, ...]:
-    added = named_stages(choices.keywords, choices.ocr or choices.ocr_all)
-    stages = list(dict.fromkeys([*settings.stages, *choices.stages, *added]))
+    """`--keywords` takes the place of the earlier vocabularies, whatever `--without` says."""
+    stages = [
+        one for one in settings.stages if not (choices.keywords and is_named(one, "keywords"))
+    ]
+    stages += [*choices.stages, *["text"] * (choices.ocr or choices.ocr_all)]
     for name in choices.without:
         kept = [stage for stage in stages if not is_named(stage, name)]
         if kept == stages and name.partition(":")[0] not in installed(STAGES):
             raise unknown_name("stage", name, stages)
         stages = kept
-    return tuple(stages)
+    return tuple(dict.fromkeys([*vocabulary_stages(choices.keywords), *stages]))
 
 
 def _findable(model: str) -> str:

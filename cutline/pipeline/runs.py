@@ -24,6 +24,8 @@ from .job import Job
 from .ledger import outstanding
 
 _SHOWN = 20
+_SAMPLED_AMONG = 10_000
+"""`--limit` lists about so many files, and so starts as quickly in any archive."""
 
 
 @contextmanager
@@ -48,7 +50,7 @@ def scan(
     job: Job, sources: Sequence[Source], confirm_removals: bool, limit: int | None = None
 ) -> tuple[Job, Changes]:
     """List an archive's files, and find the work that is left, on up to `limit` photos."""
-    members, enough = known_members(job.workspace), limit
+    members, enough = known_members(job.workspace), limit and max(limit, _SAMPLED_AMONG)
     large = None if confirm_removals else job.run.large_folder
     while True:
         listing = list_sources(sources, members, job.workspace.root, job.run.exclude, enough)
@@ -56,7 +58,7 @@ def scan(
         if not (limit and listing.cut_short and len(found.photos()) < limit):
             break
         enough = 8 * len(listing.files)  # Those listed so far were done already.
-    found = found.first(limit) if limit else found
+    found = found.sample(limit) if limit else found
     if not (listing.files or listing.excluded or found.counts["files_removed"]):
         names = sorted(map(str, sources))
         for path, reason in listing.unreadable.items():

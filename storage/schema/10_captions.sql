@@ -179,10 +179,17 @@ chosen AS (
     SELECT name AS archive, stage, recipe, max(entry) AS entry
     FROM raw.archive_recipes SEMI JOIN main.archives USING (name, created_at) GROUP BY ALL
 ),
+dropped AS (
+    SELECT path, stage, dropped_at FROM raw.sightings JOIN (
+        SELECT scope, stage, max(started_at) AS dropped_at
+        FROM raw.dropped_stages JOIN main.runs USING (run_id) WHERE status = 'completed' GROUP BY ALL
+    ) USING (scope)
+),
 scopes AS (SELECT DISTINCT path, scope FROM raw.sightings WHERE archive AND sha256 IS NOT NULL)
 SELECT i.path, i.sha256, i.archive, r.stage, r.recipe, r.run_id, r.started_at, r.rank,
     (coalesce(c.entry, ''), r.started_at, -r.rank) AS precedence
 FROM raw.images i
 JOIN scopes USING (path)
 JOIN last_runs r USING (scope)
+ANTI JOIN dropped d ON d.path = i.path AND d.stage = r.stage AND d.dropped_at > r.started_at
 LEFT JOIN chosen c ON c.archive = i.archive AND c.stage = r.stage AND c.recipe = r.own;

@@ -13,6 +13,11 @@ RUN_STAGES = Table(
     ("run_id", "stage"),
 )
 
+# The vocabularies that a run was told to do without. Its photos lose their earlier terms of those.
+DROPPED_STAGES = Table(
+    "dropped_stages", pa.schema([("run_id", _TEXT), ("stage", _TEXT)]), ("run_id", "stage")
+)
+
 # The other recipes whose rows served a run's stage. Its own has the rank 0, and is the best.
 ACCEPTED_RECIPES = Table(
     "accepted_recipes",

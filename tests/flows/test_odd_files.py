@@ -153,7 +153,10 @@ def test_a_saved_archive_remembers_its_globs(cli, echo, photos, miniature):
     assert "1 captioned, 12 reused" in cli("archive", "run", "a").out
 
 
-def test_a_limit_takes_the_next_photos_and_removes_nothing(echo, photos, sql, tmp_path):
+def test_a_limit_takes_the_next_photos_and_removes_nothing(
+    echo, photos, sql, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("cutline.pipeline.runs._SAMPLED_AMONG", 1)
     files = sorted(photos.iterdir())
     for number in range(3):
         with tarfile.open(tmp_path / f"data-{number:03}.tar", "w") as tarred:

@@ -175,3 +175,51 @@ def test_a_quality_embeds_in_int8_and_reads_print_if_it_sees(workspace, quality,
     assert (stages["embed"].encoder.precision, "text" in stages) == ("int8", reads_print)
     without = resolve(Choices(quality=quality, without=["text"])).settings
     assert "text" not in [stage.name for stage in archive_stages(without, workspace)]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "choices", "stages"),
+    [
+        (None, {"keywords": "tgm"}, ("keywords:tgm",)),
+        (None, {"keywords": "tgm", "without": ["keywords"]}, ("keywords:tgm",)),
+        (None, {"keywords": ["general, tgm"]}, ("keywords:general", "keywords:tgm")),
+        (["keywords:tgm", "text"], {"keywords": "general"}, ("keywords:general", "text")),
+        (["keywords:tgm"], {"ocr": True}, ("keywords:tgm", "text")),
+    ],
+)
+def test_the_named_vocabularies_are_the_only_ones(earlier, choices, stages):
+    assert resolve(Choices(**choices), earlier and {"stages": earlier}).settings.stages == stages
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_dropped_vocabularys_terms_go_but_from_approved_photos(
+    run, sql, tmp_path, miniature, saved
+):
+    for term in ("cats", "dogs"):
+        (tmp_path / "terms.txt").write_text(term)
+        cutline.build_vocabulary(term, tmp_path / "terms.txt", config=miniature.config)
+    photos = tmp_path / "photos"
+
+    def terms(**choices):
+        if saved:
+            cutline.set_archive("town", **choices)
+        cutline.caption(photos, **({} if saved else choices))
+        return [row["keywords"] for row in sql("SELECT keywords FROM photos ORDER BY path")]
+
+    run("--set", "keywords.threshold=1e-99")
+    if saved:
+        cutline.add_archive("town", photos)
+    assert terms(keywords="cats") == [["cats"]] * 3
+    cutline.decide(min(photos.iterdir()), approve=True)
+    cutline.caption(photos, keywords="dogs", limit=1)
+    assert len(sql("FROM keywords WHERE term = 'cats'")) == 3
+    assert terms(keywords="dogs") == [["cats"], ["dogs"], ["dogs"]]
+    assert terms(keywords="cats,dogs") == [["cats"], ["cats", "dogs"], ["cats", "dogs"]]
+    assert terms(without=["keywords"]) == [["cats"], None, None]
+
+
+def test_a_limit_takes_photos_from_all_over(run, sql, tmp_path):
+    for box in range(6):
+        write_photos(tmp_path / "photos" / f"box-{box}", 5, first=10 + 5 * box)
+    assert "5 captioned" in run("--limit", "5").out
+    assert len(sql("SELECT DISTINCT parse_dirpath(path) FROM photos")) >= 3

@@ -16,6 +16,8 @@ from cutline.language.blocking import block_list
 from cutline.models.spec import EncoderSpec
 from cutline.pipeline.stage import Compute, Photo, Reads, Row, Setup, Stage
 from cutline.storage.schema.described import KEYWORD_LISTS
+from cutline.storage.schema.stages import DROPPED_STAGES, RUN_STAGES
+from cutline.storage.workspace import Workspace
 
 from .embed import unit_vectors
 
@@ -38,11 +40,17 @@ def default_keywords(encoder: EncoderSpec | None) -> list[str]:
     return [_DEFAULT] if encoder and has_shipped_vectors(encoder) else []
 
 
-def named_stages(keywords: str | Sequence[str] | None, ocr: bool) -> list[str]:
-    """The stages that `--keywords` and `--ocr` stand for."""
+def vocabulary_stages(keywords: str | Sequence[str] | None) -> list[str]:
+    """The stages that `--keywords` stands for."""
     given = [keywords] if isinstance(keywords, str) else keywords or ()
-    names = [name.strip() for text in given for name in text.split(",")]
-    return [f"keywords:{name}" for name in names] + ["text"] * ocr
+    return [f"keywords:{name.strip()}" for text in given for name in text.split(",")]
+
+
+def drop_other_vocabularies(home: Workspace, run_id: str, stages: Sequence[Stage]) -> None:
+    """Once this run is complete, its photos no longer have those vocabularies' terms."""
+    used = set(RUN_STAGES.store(home).read()["stage"].to_pylist()) - {one.name for one in stages}
+    dropped = sorted(name for name in used if is_named(name, "keywords"))
+    DROPPED_STAGES.append(home, [{"run_id": run_id, "stage": name} for name in dropped])
 
 
 def is_named(stage: str, name: str) -> bool:
