@@ -20,6 +20,7 @@ from .models.hub import NotOnDisk, locate, without_downloads
 from .pipeline.captioning import archive_stages, captioning
 from .pipeline.choices import resolve
 from .storage.database import copy_fault, deleted_shards, query, refresh
+from .storage.kept_out import unfinished
 from .storage.memories import MANIFEST, StoredMemory, open_memory
 from .storage.runs import close_abandoned
 from .storage.shards import DAMAGED, is_sound
@@ -62,6 +63,7 @@ def doctor(
         ("java", _java()),
         ("disk", _disk(home)),
         ("workspace", _shards(home, repair)),
+        ("takedown", _takedown(home)),
         ("database", _database(home, repair)),
         ("memory", _memories(home, repair)),
         ("models", _models(settings, home)),
@@ -113,6 +115,11 @@ def _shards(workspace: Workspace, repair: bool) -> Check:
     for path in sorted(workspace.root.glob(f"*/**/*{DAMAGED}")):
         yield "warning", f"{path} was set aside. Run its job again, then delete it."
     yield "ok", f"{sound:,} sound shards in {workspace.root}"
+
+
+def _takedown(workspace: Workspace) -> Check:
+    if unfinished(workspace).exists():
+        yield "problem", "`cutline forget` was interrupted. Run it again, which finishes it."
 
 
 def _database(workspace: Workspace, repair: bool) -> Check:

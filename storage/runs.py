@@ -140,9 +140,25 @@ def exclusive(workspace: Workspace, scope: str, recipe: str) -> Iterator[None]:
         notice("Another run is doing the same job. Waiting for it to finish.")
         lock.acquire()
     try:
+        with workspace.lock("forget"):  # No run starts during a takedown.
+            pass
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def without_runs(workspace: Workspace) -> Iterator[None]:
+    """Wait until no run is going on, and let none start."""
+    while True:
+        with workspace.lock("forget"):
+            names = (path.stem for path in workspace.root.glob("locks/run-*.lock"))
+            if not (live := next((name for name in names if _is_held(workspace, name)), None)):
+                yield
+                return
+        notice("A run is going on. Waiting for it to end. If you stop it, it can go on later.")
+        with workspace.lock(live):
+            pass
 
 
 def close_abandoned(workspace: Workspace, current: Run | None = None) -> None:
@@ -155,8 +171,12 @@ def close_abandoned(workspace: Workspace, current: Run | None = None) -> None:
 
 def is_live(workspace: Workspace, run: Run) -> bool:
     """Whether a run that has not ended still has a process, which holds its lock."""
+    return _is_held(workspace, f"run-{run.scope}-{run.recipe}")
+
+
+def _is_held(workspace: Workspace, lock: str) -> bool:
     try:
-        with workspace.lock(f"run-{run.scope}-{run.recipe}").acquire(timeout=0):
+        with workspace.lock(lock).acquire(timeout=0):
             return False
     except (Timeout, PermissionError):
         return True

@@ -60,14 +60,20 @@ class Table:
     def append(
         self, workspace: Workspace, rows: pa.Table | Sequence[Mapping[str, object]], part: str = ""
     ) -> None:
-        """Write rows as one shard. But for a log, a row whose key is stored has no effect."""
+        """Write rows as one shard. But for a log, a row whose key is stored has no effect.
+
+        Nor has a row about a forgotten photo.
+        """
+        from .kept_out import KeptOut
+
         if self.key == _LOG_KEY:
             rows = [
                 {"entry": e, **row} for e, row in zip(new_entries(len(rows)), rows, strict=True)
             ]
         if len(rows):
             table = rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, self.schema)
-            self.store(workspace.create(), part).write(table)
+            if len(table := KeptOut.of(workspace).admitted(table)):
+                self.store(workspace.create(), part).write(table)
 
 
 def new_entries(count: int, after: str = "") -> list[str]:

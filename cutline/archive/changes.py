@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import compress
 from os.path import commonprefix
 from pathlib import Path
 
@@ -16,13 +17,14 @@ from numpy.typing import ArrayLike
 from cutline.formats.locations import split_member
 from cutline.formats.signatures import is_named_as_photo
 from cutline.storage.database import query
+from cutline.storage.kept_out import KeptOut
 from cutline.storage.runs import now
 from cutline.storage.schema.captions import FILE_LOG
 from cutline.storage.tables import TIME
 from cutline.storage.workspace import Workspace
 
 from .departures import Departure, classify_departures
-from .ignored import are_sidecars, skipped_kind
+from .ignored import FORGOTTEN, are_sidecars, skipped_kind
 from .listing import KnownMembers, Listing
 
 _CHANGES = pa.schema([(n, pa.string()) for n in ("path", "state", "stamp", "sha256", "reason")])
@@ -129,9 +131,8 @@ def find_changes(
         "retry": retry_failed,
         "within": commonprefix(roots) if roots else None,  # noqa: RUF071  Only a coarse filter.
     }
-    rows = query(
-        workspace, _sql("changed"), parameters, listing=listed.filter(~is_same), unchanged=same
-    )
+    unknown, forgotten = _without_forgotten(workspace, listed.filter(~is_same))
+    rows = query(workspace, _sql("changed"), parameters, listing=unknown, unchanged=same)
     rows = rows.sort_by("position")
 
     absent = rows.filter(~field("listed") | (field("noted") & (field("shown_state") == "image")))
@@ -165,6 +166,7 @@ def find_changes(
     skipped = found.select(["path", "state", "is_sidecar"]).filter(~is_pending)
     skipped = skipped.filter((field("state") == "skipped") & ~field("is_sidecar"))
     counts.update(map(skipped_kind, skipped["path"].to_pylist()), files_skipped=len(skipped))
+    counts.update({FORGOTTEN: forgotten, "files_skipped": forgotten} if forgotten else {})
     restated = rows.filter(field("restate"))
     restated = restated.select(["path", "state", "cached_stamp", "sha256", "reason"])
     changes = [
@@ -174,6 +176,15 @@ def find_changes(
     pending = found.filter(is_pending).sort_by("position")
     pending = pending.select(["path", "stamp", "sha256", "reason", "is_sidecar"])
     return Changes(pending, pa.concat_tables(changes), counts)
+
+
+def _without_forgotten(workspace: Workspace, files: pa.Table) -> tuple[pa.Table, int]:
+    """Also count the photos among them. They are in no log, so a file that is need not be asked."""
+    if not (kept_out := KeptOut.of(workspace)):
+        return files, 0
+    paths, stamps = files["path"].to_pylist(), files["stamp"].to_pylist()
+    is_out = np.fromiter(map(kept_out.skips, paths, stamps), bool)
+    return files.filter(~is_out), sum(map(is_named_as_photo, compress(paths, is_out)))
 
 
 def _sql(name: str) -> str:

@@ -58,6 +58,7 @@ _SUFFIXES = {
 _SKIPPED_KINDS = {
     suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()
 }
+FORGOTTEN = f"{SKIPPED}forgotten photo"
 
 
 def foreign_folder(path: str | os.PathLike[str]) -> str | None:

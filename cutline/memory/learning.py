@@ -206,10 +206,15 @@ def _keeps_its_start(sentence: str, caption: str) -> bool:
     return first in ("A", "An") or first in caption or caption.lstrip().startswith(first.lower())
 
 
-def _key(sha256: str, text: str) -> int:
+def _key(sha256: str, text: str, person: bytes = b"borne out") -> int:
     """`person` sets these apart from an earlier release's, which no picture had to bear out."""
-    hashed = hashlib.blake2b(f"{sha256}{text}".encode(), digest_size=8, person=b"borne out")
+    hashed = hashlib.blake2b(f"{sha256}{text}".encode(), digest_size=8, person=person)
     return int.from_bytes(hashed.digest())
+
+
+def learned_keys(sha256: str, text: str) -> tuple[int, int]:
+    """The keys under which any release may have stored an image's sentence."""
+    return _key(sha256, text), _key(sha256, text, b"")
 
 
 def drop_outdated(memory: StoredMemory, learned: Sequence[LearnedSentence]) -> int:

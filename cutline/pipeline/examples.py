@@ -16,6 +16,7 @@ from cutline.formats.locations import label
 from cutline.hashing import digest, file_sha256
 from cutline.models.hub import locate
 from cutline.progress import notice, progress
+from cutline.storage.kept_out import KeptOut
 from cutline.storage.models import checkpoint_folder
 from cutline.storage.workspace import Workspace
 from cutline.training.adapter import Example
@@ -71,6 +72,8 @@ def read_examples(
     shaping = [plan.ingredients[name] for name in ("encoder", "memories", "decoder")]
     folder = checkpoint_folder(home) / f"examples-{digest(shaping)}"
     files = {photo: folder / file_sha256(photo.path) for photo in photos}
+    kept_out = KeptOut.of(home)
+    files = {photo: file for photo, file in files.items() if ("image", file.name) not in kept_out}
     if left := [photo.path for photo, file in files.items() if not file.exists()]:
         decoder = locate(training.decoder)
         finder, writer = HintFinder(plan), SmolWriter(decoder, plan.device, plan.precision)

@@ -17,6 +17,7 @@ from cutline.formats.locations import Reader
 from cutline.formats.remote import local_copy
 from cutline.formats.tables.parquet import read_image_vectors
 from cutline.storage.database import query
+from cutline.storage.kept_out import KeptOut
 from cutline.storage.vectors import VectorStore
 from cutline.storage.workspace import Workspace
 from cutline.vectors import SAME_ENCODER_COSINE, Vectors
@@ -56,7 +57,8 @@ def import_vectors(
     stage = EmbedStage(Setup("embed", settings, home, {}))
     store = VectorStore.of(home.create(), stage.encoder)
     store.index.refresh()
-    if not (new := {key for key in keys if key not in store.index}):
+    kept_out = KeptOut.of(home)
+    if not (new := {k for k in keys if k not in store.index and ("image", k) not in kept_out}):
         return VectorImport(0, len(keys), 0)
     photos = list(list_sources(sources).files) if sources else _seen_photos(home, keys)
     if not (sample := _embed_sample(stage, photos, keys)):

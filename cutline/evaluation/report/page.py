@@ -26,6 +26,7 @@ from cutline.formats.remote import output_path
 from cutline.searching.words import PLAIN
 from cutline.storage.atomic import write_text
 from cutline.storage.database import connect
+from cutline.storage.exported import record_export
 from cutline.storage.workspace import Workspace
 
 from . import plots, terms
@@ -77,6 +78,7 @@ def write_report(
     if not (boards or collections or trials):
         raise UsageError(f"{home.root} has no captions to report. Run `cutline caption` first.")
     pictures = thumbnails(list(chosen.values()))
+    record_export(home, "report", target)
     write_text(target, render_page(rankings, collections, pictures, evidence, trials))
     return target
 

@@ -13,6 +13,7 @@ from cutline.formats.tables import read_table
 from cutline.formats.tables.columns import Column
 from cutline.storage.atomic import atomic_path
 from cutline.storage.database import query
+from cutline.storage.exported import record_export
 from cutline.storage.schema.trials import TRIAL_GRADES
 from cutline.storage.workspace import Workspace
 
@@ -67,6 +68,7 @@ def check_sheet(sheet: Path) -> None:
 def write_sheet(home: Workspace, trial: str, sheet: Path) -> None:
     """Its grades are blank, so that no reader sees another's."""
     rows = [(one.path, one.key, one.caption, "") for one in read_pool(home, trial)]
+    record_export(home, "trial", sheet)
     with atomic_path(sheet) as temporary:
         if sheet.suffix.lower() == ".xlsx":
             write_workbook([_SHEET_COLUMNS, *rows], temporary, sheet)

@@ -20,7 +20,8 @@ from cutline.hashing import digest
 from cutline.pipeline.choices import reminder, resolve
 from cutline.progress import notice, progress
 from cutline.storage.database import query
-from cutline.storage.runs import now
+from cutline.storage.kept_out import KeptOut
+from cutline.storage.runs import exclusive, now
 from cutline.storage.schema.trials import TRIAL_CAPTIONS, TRIALS
 from cutline.storage.workspace import Workspace
 
@@ -52,8 +53,9 @@ def start(
     if first.kept:
         notice(reminder(first.kept))
     listing = list_sources(sources, known_members(home), home.root, first.settings.run.exclude)
-    photos = [path for path in listing.files if is_named_as_photo(path)]
-    if not (sample := _draw(photos, size, seed)):
+    kept_out = KeptOut.of(home)
+    photos = [p for p in listing.files if is_named_as_photo(p) and not kept_out.holds_path(p)]
+    if not (sample := _draw(photos, size, seed, kept_out)):
         raise UsageError(f"No photo in {sources[0]} can be read. Check the path.")
 
     captioned = partial(
@@ -69,15 +71,16 @@ def start(
         )
     trial = digest([sample, [(name, setup.recipe) for name, setup in setups.items()]])[:8]
     if not len(query(home, "FROM raw.trials WHERE trial = $1", [trial])):
-        for name, setup in setups.items():
-            _caption(home, trial, name, setup, sample)
-        drawn = [{"path": path, "sha256": sha256} for path, sha256 in sample.items()]
-        row = {"trial": trial, "created_at": now(), "setups": list(setups), "sample": drawn}
-        TRIALS.append(home, [row | {"photos": len(photos)}])
+        with exclusive(home.create(), "trial", trial):
+            for name, setup in setups.items():
+                _caption(home, trial, name, setup, sample)
+            drawn = [{"path": path, "sha256": sha256} for path, sha256 in sample.items()]
+            row = {"trial": trial, "created_at": now(), "setups": list(setups), "sample": drawn}
+            TRIALS.append(home, [row | {"photos": len(photos)}])
     return trial
 
 
-def _draw(photos: Sequence[str], size: int, seed: int) -> Sample:
+def _draw(photos: Sequence[str], size: int, seed: int, kept_out: KeptOut) -> Sample:
     """Identical files count once. In the order of a hash, a few new photos seldom change it."""
     sample: dict[str, str] = {}
     shared = commonprefix(photos).rfind("/") + 1  # noqa: RUF071  URLs too.
@@ -88,7 +91,7 @@ def _draw(photos: Sequence[str], size: int, seed: int) -> Sample:
             sha256 = ""
         if not open_photo(path, sha256, 64):
             notice(f"{path} cannot be read, so it is left out of the sample.")
-        elif sha256 not in sample.values():
+        elif sha256 not in sample.values() and ("image", sha256) not in kept_out:
             sample[path] = sha256
         if len(sample) == size:
             break

@@ -16,6 +16,7 @@ from cutline.storage.schema.people import CATALOGUE_ROWS, WAITING_ROWS
 from cutline.storage.workspace import Workspace
 
 from .file_columns import Claim, file_columns
+from .forgotten import without_forgotten
 from .joining import filled_texts, following, join_rows, keep_waiting
 from .layouts import Choices, Layout, with_options
 from .matching import Matched, PhotoLookup
@@ -73,19 +74,21 @@ def import_catalogue(
         layout, [(within, own) for own in zip(*(c.cells for c in likely), strict=True)]
     )
     matched, absent = following(matched, lookup, stored, records.fields)
+    matched, forgotten = without_forgotten(home, matched, within, records.fields)
     join = join_rows(matched.rows, records.fields, lookup, filled_texts(home))
     reasons = {at: matched.why_not(at) for at in range(len(table.rows))}
     lone = {at: why for at, why in reasons.items() if why and at not in records.parents}
     if not lookup.photos:
         _check_folder(under)
-    elif not join.fields:
+    elif not (join.fields or forgotten):
         _refuse(layout, matched, lone)
     # Until some photos show which column names them, every likely one is kept.
     naming = [replace(matched.choice, claim=Claim.FILE)] if join.fields else likely
     waiting = {
         at: records.fields[at]
         for at, why in reasons.items()
-        if why and at not in matched.choice.disputed and any(c.cells[at] for c in naming)
+        if why and at not in forgotten and at not in matched.choice.disputed
+        if any(c.cells[at] for c in naming)
     }
     items = {lookup.items[photo] for photo in join.fields} | absent
     dropped = [

@@ -208,6 +208,14 @@ def _spelled_so(name: str, paths: Sequence[str]) -> Sequence[str]:
     return [path for path in paths if path.endswith(f"/{name}")] or paths
 
 
+def names_in(cell: str) -> list[str]:
+    """Part a cell wherever it may list several names, without knowing the files."""
+    parts = [cell]
+    for split in (_at_separators, _after_suffixes, _at_commas):
+        parts = [inner.strip() for part in parts for inner in split(part)]
+    return [unquote(_QUERY.sub("", part)) for part in parts if part]
+
+
 def _at_separators(text: str) -> list[str]:
     return re.split(r"[|;\r\n]|\^\^", text)
 
