@@ -44,7 +44,7 @@ _PLUS = Registration(
     (*_INVERTING, "plus"),
     memory=True,
     model="invlm",
-    version=2,
+    version=3,
     judged=True,
     qualities=("fast", "good", "best"),
 )

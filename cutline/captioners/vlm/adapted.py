@@ -47,6 +47,11 @@ class Candidate:
         return self.features.confidence("good")
 
     @property
+    def is_bare(self) -> bool:
+        """Whether it only names a subject. "A man." is safe, and of no use to anyone."""
+        return _details(self.text) < 2
+
+    @property
     def worth(self) -> float:
         return self.confidence - _CAUTION * self.features.confidence("wrong")
 
@@ -95,7 +100,7 @@ class AdaptedCaptioner:
                 behind = 10 * (max(cosines.values()) - cosines[text])
                 features = _as_written(replace(features, behind=behind), text, answer)
                 candidates.append(Candidate(text, features))
-            rated.append(sorted(candidates, key=lambda one: -one.worth))
+            rated.append(sorted(candidates, key=lambda one: (one.is_bare, -one.worth)))
         return rated
 
     def _choose(self, photo: HintedPhoto, ranked: list[Candidate]) -> Caption | PhotoError:

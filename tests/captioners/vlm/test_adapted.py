@@ -13,6 +13,7 @@ from PIL import Image
 
 import cutline
 from cutline.captioners.plan import load_captioner, plan_captioning
+from cutline.captioners.vlm.adapted import Candidate
 from cutline.captioners.vlm.adapter import adapter_prompts
 from cutline.captioners.vlm.hints import Hints
 from cutline.captioners.vlm.smol import SmolWriter
@@ -104,6 +105,13 @@ def test_each_answer_competes_whole_and_without_its_last_clause(caption):
     found = caption(SCENE, "A white horse stands in a field with a fence.")
     assert {SCENE, "A brown dog runs.", "A white horse stands in a field."} <= offered(found)
     assert found.text == SCENE and found.confidence > 0.5
+
+
+def test_a_bare_subject_is_a_last_resort_however_safe(caption, monkeypatch):
+    monkeypatch.setattr(Candidate, "worth", property(lambda one: -len(one.text)))
+    found = caption("A man in a hat.")
+    assert found.text == "A man in a hat." and "A man." in offered(found)
+    assert caption("A man.").text == "A man."
 
 
 def test_the_memorys_subject_and_concepts_are_in_two_prompts_and_not_in_a_third(caption):
