@@ -4,6 +4,8 @@ from .archive.saved import list_archives as list_archives
 from .archive.saved import remove_archive as remove_archive
 from .archive.service import service as service
 from .archive.status import status as status
+from .backups.backup import backup as backup
+from .backups.restore import restore as restore
 from .diagnosis import doctor as doctor
 from .errors import CutlineError as CutlineError
 from .errors import UsageError as UsageError

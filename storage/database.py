@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import duckdb
 import pyarrow as pa
@@ -27,6 +28,8 @@ _LOAD_BYTES = 256 << 20
 _LATEST = """CREATE VIEW latest."{name}" AS
 SELECT s.path, s.stage, {own} FROM raw.path_recipes s JOIN raw."{name}" t USING (recipe, sha256)
 QUALIFY row_number() OVER (PARTITION BY s.path, s.stage ORDER BY s.precedence DESC, t.shard) = 1"""
+_OWN_TABLES = """SELECT schema_name, table_name FROM duckdb_tables()
+WHERE schema_name NOT IN ('raw', 'stored', 'latest') ORDER BY ALL"""
 _Shards = dict[str, tuple[Table, ShardStore, Path]]
 
 
@@ -130,6 +133,27 @@ def empty_copy(workspace: Workspace) -> bool:
     if (is_emptied := _changed(workspace, copy)) and workspace.database.exists():
         fresh.replace(workspace.database)
     return is_emptied
+
+
+def save_own_tables(workspace: Workspace, folder: Path) -> list[Path]:
+    """Write each table of the user's as SCHEMA.TABLE.parquet, unless the database is blocked."""
+    files = []
+    with suppress(duckdb.Error), open_database(workspace.database, read_only=True) as connection:
+        for names in connection.execute(_OWN_TABLES).fetchall():
+            parts = (quote(name, safe="").replace(".", "%2E") for name in names)
+            file = folder / f"{'.'.join(parts)}.parquet"
+            connection.sql(f"FROM {'.'.join(map(_column, names))}").write_parquet(str(file))
+            files.append(file)
+    return files
+
+
+def load_own_table(workspace: Workspace, file: Path) -> None:
+    """Undo `save_own_tables`, for one of its files."""
+    schema, table = (_column(unquote(part)) for part in file.stem.partition(".")[::2])
+    rows = f"read_parquet({_quoted(file)}, hive_partitioning=false)"
+    with open_database(workspace.database) as connection:
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        connection.execute(f"CREATE TABLE {schema}.{table} AS FROM {rows}")
 
 
 def _changed(workspace: Workspace, change: Callable[[Connection], object]) -> bool:

@@ -99,6 +99,12 @@ class ShardStore:
         empty = self.schema.empty_table().select(needed)
         return self._distinct(pa.concat_tables([empty, *self.scan(needed)])).select(wanted)
 
+    def lacks(self, others: Iterable[pa.Table]) -> int:
+        """Count the keys of some other rows that no shard has."""
+        own = self.read(self.key)
+        keys = [own, *(self._conformed(rows, self.key) for rows in others)]
+        return len(self._distinct(pa.concat_tables(keys))) - len(own)
+
     def read_shard(
         self,
         path: Path,

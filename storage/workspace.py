@@ -32,12 +32,18 @@ class Workspace:
     root: Path
 
     @classmethod
-    def open(cls, folder: str | Path | None = None) -> "Workspace":
+    def open(cls, folder: str | Path | None = None, to_restore: bool = False) -> "Workspace":
         """Find `folder`, else $CUTLINE_HOME, else the user's data folder, and check its format."""
         chosen = folder or os.environ.get("CUTLINE_HOME") or user_data_path("cutline")
         workspace = cls(on_disk(chosen, _NOT_REMOTE).resolve())
         if workspace.root.exists() and not workspace.root.is_dir():
             raise UsageError(f"{workspace.root} is a file. Name a folder as the workspace.")
+        if to_restore:
+            return workspace
+        if workspace.restoring.exists():
+            raise CutlineError(
+                f"The restore to {workspace.root} has not finished. Run `cutline restore` again."
+            )
         if (version := workspace.version) > FORMAT_VERSION:
             raise CutlineError(
                 f"{workspace.root} has format version {version}, and this Cutline reads up to "
@@ -99,6 +105,15 @@ class Workspace:
     @property
     def secrets(self) -> Path:
         return self.root / "private" / "secrets.json"
+
+    @property
+    def backups(self) -> Path:
+        return self.root / "backups.json"
+
+    @property
+    def restoring(self) -> Path:
+        """It is there from the start of a restore to its end."""
+        return self.root / ".restoring"
 
     def lock(self, name: str) -> "BaseFileLock":
         """Return a lock between processes, which the system releases if its holder dies."""

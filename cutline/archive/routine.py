@@ -1,4 +1,4 @@
-"""What a saved archive does unattended: when it runs, what it exports, and whom it tells."""
+"""What a saved archive does unattended: its schedule, exports, backup and notifications."""
 
 import logging
 import platform
@@ -16,10 +16,11 @@ from cutline.configs.choices import Names
 from cutline.credentials import has_credentials, without_addresses
 from cutline.errors import CutlineError, UsageError, hides_interrupt, unknown_name
 from cutline.formats.remote import output_path
+from cutline.storage.backups import backup_place
 from cutline.storage.private import is_withheld, shown
 from cutline.storage.runs import now
 
-OPTIONS = ("cron", "timezone", "export", "export_status", "naming", "notify")
+OPTIONS = ("cron", "timezone", "export", "export_status", "naming", "notify", "backup")
 """What `Routine.changed` takes."""
 
 _NONE = "none"
@@ -44,6 +45,8 @@ class Routine:
     naming: str = "stem"
     notify: list[str] = field(default_factory=list, repr=False)
     """Apprise URLs, which hold passwords; Apprise's configuration files; and Prefect's blocks."""
+    backup: str | None = None
+    """Where the workspace is backed up after each run."""
 
     def changed(
         self,
@@ -53,6 +56,7 @@ class Routine:
         export_status: str | None = None,
         naming: str | None = None,
         notify: Names = None,
+        backup: str | Path | None = None,
     ) -> "Routine":
         """What is not named stays, and `none` clears."""
         if naming not in (None, *_NAMINGS):
@@ -67,6 +71,7 @@ class Routine:
             _single(export_status, self.export_status),
             naming or self.naming,
             self.notify if notify is None else [_target(one) for one in _listed(notify)],
+            self.backup if backup is None else None if backup == _NONE else backup_place(backup),
         )
         find_zone(new.timezone)
         if new.cron is not None:

@@ -13,6 +13,7 @@ from cutline.configs.load import load_settings
 from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError
 from cutline.formats.locations import unlabel
+from cutline.storage.backups import destinations
 from cutline.storage.database import query
 from cutline.storage.runs import find_runs, is_live, now, told
 from cutline.storage.schema.stages import ARCHIVE_RUNS
@@ -103,6 +104,8 @@ class Status:
     """Photos that are new, changed or without a caption. None if they were not counted."""
     failed: int
     unreviewed: int
+    last_backup: datetime | None
+    """When the workspace's latest backup was taken, to any destination."""
     detail: str | None
 
     @property
@@ -129,7 +132,8 @@ def _status(home: Workspace, archive: Archive | None, live: set[str], scan: bool
         [own["scope"]],
     ).to_pylist()
     ended = outcomes(home, archive) if archive else []
-    if not (archive and archive.routine.exports):  # Then `cutline caption` does all of its work.
+    # Without these, `cutline caption` does all of its work.
+    if not (archive and (archive.routine.exports or archive.routine.backup)):
         since = max((outcome.finished_at for outcome in ended), default=None)
         later = (run for run in runs if not since or run["started_at"] > since)
         ended += [_as_outcome(run) for run in later if run["status"] in ("completed", "failed")]
@@ -157,6 +161,7 @@ def _status(home: Workspace, archive: Archive | None, live: set[str], scan: bool
             state, detail = "unreachable", told(error)
     success = max((outcome.finished_at for outcome in ended if not outcome.error), default=None)
     [counts] = query(home, _COUNTS, own).to_pylist()
+    counts["last_backup"] = max(filter(None, destinations(home).values()), default=None)
     return Status(
         archive.name if archive else None, state, success, due, waiting, detail=detail, **counts
     )

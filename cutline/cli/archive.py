@@ -54,6 +54,10 @@ Notify = Annotated[
         help="Tell of failures: an Apprise URL, a file of them, prefect:BLOCK-TYPE/NAME; or none.",
     ),
 ]
+Backup = Annotated[
+    str | None,
+    typer.Option(metavar="FOLDER|URL", help="Back up the workspace there after each run; or none."),
+]
 
 
 @app.command()
@@ -67,6 +71,7 @@ def add(
     export_status: ExportStatus = None,
     naming: Naming = None,
     notify: Notify = None,
+    backup: Backup = None,
     workspace: WorkspaceOption = None,
     **choices: Any,
 ) -> None:
@@ -75,7 +80,7 @@ def add(
     Example: cutline archive add town /mnt/town --cron "0 2 * * *" --export xmp
     """
     choices |= {"cron": cron, "timezone": timezone, "export": export, "naming": naming}
-    choices |= {"export_status": export_status, "notify": notify}
+    choices |= {"export_status": export_status, "notify": notify, "backup": backup}
     cutline.add_archive(name, paths, workspace=workspace, **choices)
     print(f"Saved {name}. To caption it: cutline archive run {name}")
     if cron:
@@ -95,6 +100,7 @@ def change(
     export_status: ExportStatus = None,
     naming: Naming = None,
     notify: Notify = None,
+    backup: Backup = None,
     workspace: WorkspaceOption = None,
     **choices: Any,
 ) -> None:
@@ -105,7 +111,7 @@ def change(
     Example: cutline archive set town --captioner consensus
     """
     choices |= {"cron": cron, "timezone": timezone, "export": export, "naming": naming}
-    choices |= {"export_status": export_status, "notify": notify}
+    choices |= {"export_status": export_status, "notify": notify, "backup": backup}
     before = {archive.name: archive for archive in cutline.list_archives(workspace)}
     after = cutline.set_archive(name, paths or (), workspace=workspace, **choices)
     for line in _replaced(before[name], after):
@@ -158,9 +164,9 @@ def show(output: RowsOption = "table", workspace: WorkspaceOption = None) -> Non
     rows = []
     for archive in cutline.list_archives(workspace):
         own, routine = defaults | archive.settings, archive.routine
-        schedule = (routine.cron, routine.exports, [*map(shown, routine.notify)])
+        schedule = (routine.cron, routine.exports, [*map(shown, routine.notify)], routine.backup)
         rows.append((archive.name, archive.paths, *map(own.get, chosen), *schedule))
-    PRINTERS[output](["name", "paths", *chosen, "cron", "exports", "notify"], iter(rows))
+    PRINTERS[output](["name", "paths", *chosen, "cron", "exports", "notify", "backup"], iter(rows))
 
 
 @app.command()

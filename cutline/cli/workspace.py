@@ -1,4 +1,4 @@
-"""`cutline sql`, `cutline status` and `cutline doctor`."""
+"""`cutline sql`, `status`, `doctor`, `backup` and `restore`."""
 
 import signal
 from dataclasses import astuple, fields
@@ -46,7 +46,7 @@ def status(
     output: RowsOption = "table",
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Say how each archive stands.
+    """Say how each archive stands, and how old the last backup is.
 
     Exit with 1 if one failed, is overdue or is unreachable, and with 3 if photos newly failed.
 
@@ -56,7 +56,8 @@ def status(
 
     found, names = cutline.status(workspace, scan=scan), [field.name for field in fields(Status)]
     if output == "table":
-        results.print_table(names[:-1], ([*map(_brief, astuple(one)[:-1])] for one in found))
+        results.print_table(names[:-2], ([*map(_brief, astuple(one)[:-2])] for one in found))
+        print(f"\n{_backup_age(found[0].last_backup)}")
         for one in (one for one in found if one.detail):
             print(f"\n{one.archive or 'The last run'}:", *map(_line, str(one.detail).splitlines()))
     else:
@@ -66,6 +67,14 @@ def status(
 
 def _brief(value: object) -> object:
     return f"{value.astimezone():%Y-%m-%d %H:%M}" if isinstance(value, datetime) else value
+
+
+def _backup_age(taken: datetime | None) -> str:
+    from humanize import naturaltime
+
+    if taken is None:
+        return "There is no backup. `cutline backup DESTINATION` makes one."
+    return f"The last backup was taken {naturaltime(taken)}, on {_brief(taken)}."
 
 
 def _line(text: str) -> str:
@@ -90,3 +99,46 @@ def doctor(
         print(f"{finding.level:<8} {finding.subject:<10} {finding.detail}")
     if any(finding.level == "problem" for finding in findings):
         raise typer.Exit(1)
+
+
+@app.command()
+def backup(
+    destination: Annotated[str, typer.Argument(help="A folder, or a URL such as s3://BUCKET/KEY.")],
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Read all that is there, and mend what is damaged.")
+    ] = False,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force", help="Drop what the workspace has lost; start anew where a backup has gone."
+        ),
+    ] = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Copy the workspace, sending only what is new. Runs and reviews can go on.
+
+    The photos and your secrets are not copied.
+
+    Example: cutline backup /mnt/vault/cutline
+    """
+    print(cutline.backup(destination, verify=verify, force=force, workspace=workspace))
+
+
+@app.command()
+def restore(
+    source: Annotated[str, typer.Argument(help="The folder or URL that was backed up to.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check every byte, and write nothing.")
+    ] = False,
+    skip_damaged: Annotated[
+        bool, typer.Option("--skip-damaged", help="Leave out damaged files, and exit with 3.")
+    ] = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Check a backup and bring it back, into a workspace that is new or empty.
+
+    Example: cutline restore /mnt/vault/cutline --workspace ~/cutline
+    """
+    done = cutline.restore(source, dry_run=dry_run, skip_damaged=skip_damaged, workspace=workspace)
+    print(done, *map(_line, done.steps), sep="\n")
+    raise typer.Exit(3 if done.damaged else 0)

@@ -14,6 +14,7 @@ from cutline.errors import UsageError
 from cutline.progress import notice
 from cutline.review.catalogues.catalogue import move_catalogues
 from cutline.review.sidecars import read_sidecars
+from cutline.storage.backups import backup_place
 from cutline.storage.runs import now
 from cutline.storage.workspace import Workspace, check_name
 
@@ -27,7 +28,7 @@ def add_archive(
     """Save `paths` under a name.
 
     `choices` are those of `caption`, from `captioner` on, and `cron`, `timezone`, `export`,
-    `export_status`, `naming` and `notify`.
+    `export_status`, `naming`, `notify` and `backup`.
     """
     home = Workspace.open(workspace)
     sources = check_sources(paths, home)
@@ -105,6 +106,8 @@ def _save(
 ) -> Archive:
     before, is_new = archive, not archive.paths
     routine = archive.routine.changed(**{k: choices.pop(k) for k in OPTIONS if k in choices})
+    if routine.backup:
+        backup_place(routine.backup, home)
     if sources:
         whole = [s.root.rstrip("/") for s in sources if s.kind != "list" and not s.pattern]
         archive = replace(archive, paths=sorted(map(str, sources)), roots=whole)

@@ -48,6 +48,7 @@ ARCHIVES = log_table(
         ("naming", _TEXT),
         ("notify", pa.list_(_TEXT)),  # Of a URL, only the scheme. See storage/private.py.
         ("export_status", _TEXT),
+        ("backup", _TEXT),
     ],
 )
 
