@@ -1,4 +1,4 @@
-"""The one flow that runs an archive: caption -> export -> tell of a failure -> record the end.
+"""The one flow that runs an archive: caption -> export -> back up -> tell of a failure -> record it.
 
 `archive run`, `archive serve`, `schedule` and the deployments only trigger it.
 """
@@ -16,6 +16,7 @@ from cutline.archive.saved import Archive, find_archive, list_archives
 from cutline.archive.service import serve
 from cutline.archive.sources import Paths, check_sources, resolve_sources
 from cutline.archive.status import RunOutcome, new_trouble, outcomes
+from cutline.backups.backup import backup
 from cutline.configs.choices import Choices, Names, Overrides
 from cutline.errors import CutlineError, UsageError, hides_interrupt
 from cutline.exports.export import export
@@ -35,7 +36,7 @@ _MOST_PARAMETER_BYTES = 512 << 10
 
 
 def run_archive(name: str, workspace: str | Path | None = None, **options: Any) -> Run:
-    """Caption a saved archive its own way, make its exports, and tell of any failure.
+    """Caption a saved archive its own way, make its exports, back up, and tell of any failure.
 
     `options` are `retry_failed`, `confirm_removals`, `refresh`, `limit` and `dry_run`.
     """
@@ -69,11 +70,27 @@ def _run(home: Workspace, archive: Archive, choices: Choices, options: dict[str,
         refused = list(_export(home, archive)) if run.images_new + run.images_reused else []
     except Exception as error:
         if not hides_interrupt(error):
-            conclude(home, archive, RunOutcome(started, run.run_id if run else None, told(error)))
+            # People go on deciding while the photos' drive is away.
+            faults = "\n".join(filter(None, [told(error), _back_up(home, archive)]))
+            conclude(home, archive, RunOutcome(started, run.run_id if run else None, faults))
         raise
     warning = new_trouble(run.newly_failed, refused, outcomes(home, archive))
-    conclude(home, archive, RunOutcome(started, run.run_id, None, warning, len(refused)))
+    fault = _back_up(home, archive)
+    conclude(home, archive, RunOutcome(started, run.run_id, fault, warning, len(refused)))
+    if fault:
+        notice(run.summary())
+        raise CutlineError(fault)
     return run
+
+
+def _back_up(home: Workspace, archive: Archive) -> str | None:
+    """Return what went wrong, if anything."""
+    try:
+        if archive.routine.backup:
+            notice(str(backup(archive.routine.backup, workspace=home.root)))
+    except (CutlineError, OSError) as error:
+        return f"No backup was made. {told(error)}"
+    return None
 
 
 def _export(home: Workspace, archive: Archive) -> Iterator[str]:
