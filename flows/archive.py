@@ -1,4 +1,4 @@
-"""The one flow that runs an archive: caption -> export -> back up -> tell of a failure -> record it.
+"""The one flow that runs an archive: caption -> export -> back up -> notify -> record the end.
 
 `archive run`, `archive serve`, `schedule` and the deployments only trigger it.
 """
