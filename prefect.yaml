@@ -26,23 +26,24 @@ definitions:
         env: { DO_NOT_TRACK: "1", CUTLINE_DEVICE: cuda }
   # No deployment overlaps itself. Locks in the workspace see to that, and not concurrency limits,
   # whose slots a killed worker keeps.
+  # With the colon, `prefect deploy --name FLOW/NAME` can pick one.
   flows:
     caption: &caption
       tags: [cutline]
-      entrypoint: cutline.flows.deployments.caption
+      entrypoint: cutline.flows.deployments:caption
       parameters:
         paths: ["{{ $CUTLINE_ARCHIVE }}"]
       build:
         - cutline.flows.deployments.require_archive: {}
     archive: &archive # One that `cutline archive add` saved: --param name=NAME
       tags: [cutline]
-      entrypoint: cutline.flows.deployments.run_archive
+      entrypoint: cutline.flows.deployments:run_archive
     memory: &memory
       tags: [cutline]
-      entrypoint: cutline.flows.deployments.build_memory
+      entrypoint: cutline.flows.deployments:build_memory
     benchmark: &benchmark
       tags: [cutline]
-      entrypoint: cutline.flows.deployments.benchmark
+      entrypoint: cutline.flows.deployments:benchmark
 
 deployments:
   - <<: *caption

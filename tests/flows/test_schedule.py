@@ -124,7 +124,7 @@ def test_a_worker_runs_a_saved_archive_on_schedule_and_shows_what_it_did(
     with running(given, tmp_path, "prefect", "--no-prompt", "deploy", "--all") as deploy:
         assert deploy.wait(300) == 0
     deployments = {
-        (d["entrypoint"].rpartition(".")[2], d["name"]): d for d in api("/deployments/filter")
+        (d["entrypoint"].rpartition(":")[2], d["name"]): d for d in api("/deployments/filter")
     }
     assert len(deployments) == 8
     on_cuda = [
