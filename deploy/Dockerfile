@@ -7,7 +7,7 @@
 ARG BASE=python:3.11-slim-bookworm
 FROM ${BASE}
 
-# Java is for the metrics METEOR and SPICE. Leave this empty if you run no benchmark.
+# Java is for the metric METEOR. Leave this empty if you run no benchmark.
 ARG SYSTEM_PACKAGES=default-jre-headless
 RUN apt-get update \
     && apt-get install -y --no-install-recommends tini ${SYSTEM_PACKAGES} \

@@ -185,8 +185,9 @@ def _name(run: Run, home: Workspace) -> None:
     saved = [archive.name for archive in list_archives(home.root) if archive.scope == run.scope]
     first, *rest = saved or [Path(source).name for source in run.sources] or [str(run.dataset)]
     subject = f"{first} and {len(rest):,} more" if rest else first
-    tags = [f"captioner:{run.captioner}", f"device:{run.provenance['device']}"]
-    tags += [f"archive:{name}" for name in saved]
+    facts = {"captioner": run.captioner, "quality": run.settings["quality"]}
+    facts |= {"device": run.provenance["device"], "archive": "".join(saved)}
+    tags = [f"{fact}:{value}" for fact, value in facts.items() if value]
     given = {"paths": run.sources[:100], "workspace": home.root, "settings": run.settings}
     name_run(f"{subject} with {run.captioner}", *tags, **given)
 

@@ -78,7 +78,8 @@ def publish(key: str, *results: str | TextTable) -> None:
 
     for result in results:
         if isinstance(result, str):
-            create_markdown_artifact(escape_markdown(result), key)
+            text = escape_markdown(result)
+            create_markdown_artifact(text, key, description=text)  # A run's page shows only that.
         else:
             rows = [dict(zip(result.header, row, strict=True)) for row in result.rows]
             about = "\n\n".join(map(escape_markdown, [result.title, *result.notes]))
