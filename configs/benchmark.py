@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
@@ -14,12 +14,16 @@ from cutline.errors import COPIED_FROM, UsageError
 from cutline.formats.locations import as_url
 from cutline.formats.remote import local_copy
 
-from .load import read_config
+from .load import flatten, read_config
 from .section import Section
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Values = dict[str, Any]
-Kind = Literal["cbart", "invlm", "nic"]
+Kind = Literal["adapter", "cbart", "invlm", "nic", "parser"]
+Change = Callable[[str, str], str | None]
+"""Given a key and its text, returns the text that replaces it, or None to leave a setting out."""
+S = TypeVar("S", bound=Section)
+Spec = TypeVar("Spec", "BenchmarkConfig", "DatasetSpec", "MemorySpec", "RowSpec", "TrainingSpec")
 
 
 @dataclass(frozen=True)
@@ -36,20 +40,34 @@ class DatasetSpec(Section):
 
 @dataclass(frozen=True)
 class MemorySpec(Section):
-    sources: Names
+    sources: Annotated[Names, Field(min_length=1)]
     """Corpus files, or data sets of this config."""
-    column: str | None = None
-    """As `--column`."""
+    column: str | tuple[str | None, ...] | None = None
+    """As `--column`, or a list with one for each source."""
     vectors: str | None = None
     """The same sentences with their vectors, read first if the file exists."""
+    settings: Values = field(default_factory=dict)
+    """As `--set`. The encoders are otherwise those of the first row that uses it."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.column, tuple) and len(self.column) != len(self.sources):
+            raise ValueError("give one column, or one for each source")
+
+    @property
+    def corpora(self) -> list[tuple[str, str | None]]:
+        """Each source, with its column."""
+        each = self.column if isinstance(self.column, tuple) else [self.column] * len(self.sources)
+        return list(zip(self.sources, each, strict=True))
 
 
 @dataclass(frozen=True)
 class TrainingSpec(Section):
     sources: Names
-    """Corpus files, memories, or data sets of this config. NIC takes one data set."""
+    """Corpus files, memories, or data sets of this config. NIC and an adapter take one data set."""
     start: str | None = None
     """As `--from`."""
+    column: str | None = None
+    """As `--column`."""
     config: str | None = None
     """As `--config`."""
     settings: Values = field(default_factory=dict)
@@ -106,7 +124,12 @@ class BenchmarkConfig(Section):
     memories: dict[str, MemorySpec] = field(default_factory=dict)
     """By name. One that no chosen row needs is not built."""
     trainings: dict[Kind, dict[str, TrainingSpec]] = field(default_factory=dict)
-    """By kind (`cbart`, `invlm` or `nic`), then by name."""
+    """By kind (`adapter`, `cbart`, `invlm`, `nic` or `parser`), then by name. A row names an
+    adapter in the setting `vision.adapter`, and a parser in `concepts.parser`."""
+    revisions: dict[str, Annotated[str, Field(pattern="^[0-9a-f]{40}$")]] = field(
+        default_factory=dict
+    )
+    """By a hub model's name, the commit to use."""
     config: str | None = None
     """A preset or file, for every row."""
     settings: Values = field(default_factory=dict)
@@ -138,7 +161,7 @@ class BenchmarkConfig(Section):
 
 def read_benchmark(path: Path, data: str | Path | None) -> BenchmarkConfig:
     """Read a config, and make its paths absolute. They start from its folder, or from `$DATA`."""
-    config = parse_benchmark(read_config(path), path)
+    config = parse_config(BenchmarkConfig, read_config(path), path)
     root = data or os.environ.get("CUTLINE_DATA")
 
     def locate(written: str) -> Path:
@@ -164,56 +187,75 @@ def read_benchmark(path: Path, data: str | Path | None) -> BenchmarkConfig:
                 return file
         return written
 
-    def text_source(written: str) -> str:
-        return written if written in config.datasets else resolve(written)
+    def absolute(key: str, written: str) -> str:
+        if key in (".config", ".model", ".trainings.sources"):
+            return file_or_name(written)
+        if key == ".memories.sources" and written in config.datasets:
+            return written
+        is_file = key.startswith(".") and key not in (".captioner", ".start")
+        return resolve(written) if is_file or re.match(r"\$DATA(/|\Z)", written) else written
 
-    return replace(
-        config,
-        config=config.config and file_or_name(config.config),
-        name=config.name or path.stem,
-        datasets={
-            name: _changed(spec, path=resolve, images=resolve, vectors=resolve)
-            for name, spec in config.datasets.items()
-        },
-        memories={
-            name: _changed(spec, sources=text_source, vectors=resolve)
-            for name, spec in config.memories.items()
-        },
-        trainings={
-            kind: {
-                n: _changed(s, sources=file_or_name, config=file_or_name) for n, s in own.items()
-            }
-            for kind, own in config.trainings.items()
-        },
-        rows=tuple(
-            _changed(row, file=resolve, photos=resolve, config=file_or_name, model=file_or_name)
-            for row in config.rows
-        ),
-    )
+    return replace(with_texts(config, absolute), name=config.name or path.stem)
 
 
-def parse_benchmark(values: Mapping[str, Any], source: object) -> BenchmarkConfig:
+def parse_config(
+    kind: type[S],
+    values: Mapping[str, Any],
+    source: object,
+    cure: str = "docs/reference/settings.md lists the keys.",
+) -> S:
     try:
-        return TypeAdapter(BenchmarkConfig).validate_python(values)
+        return TypeAdapter(kind).validate_python(values)
     except ValidationError as error:
         first = min(error.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
         place = ".".join(str(at + 1 if isinstance(at, int) else at) for at in first["loc"])
         cause = {"unexpected_keyword_argument": "is no known key", "missing": "is missing"}.get(
             first["type"], f"is wrong ({first['msg']})"
         )
-        raise UsageError(
-            f"{source}: {place} {cause}. docs/reference/settings.md lists the keys."
-        ) from None
+        raise UsageError(f"{source}: {place} {cause}. {cure}") from None
 
 
-def _changed(spec: Any, **changes: Callable[[str], str]) -> Any:
-    """Apply each function to the field of its name: to a text, or to each of several."""
-    fields = asdict(spec)
-    texts = {key: fields[key] for key in changes if isinstance(fields[key], str | tuple)}
+def with_texts(config: BenchmarkConfig, change: Change) -> BenchmarkConfig:
+    """Apply `change` to every setting, and to each field that may name a file or a model.
+
+    A field's key starts with a dot, as `.path` does.
+    """
+
+    def changed(key: str, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            each = [changed(key, one) for one in value]
+            return None if each.count(None) > value.count(None) else type(value)(each)
+        if isinstance(value, Mapping):
+            return {inner: changed(f"{key}.{inner}", one) for inner, one in value.items()}
+        if not isinstance(value, str):
+            return value
+        prefix = "hf:" if key.endswith("captioner") and value.startswith("hf:") else ""
+        text = change(key, value.removeprefix(prefix))
+        return None if text is None else prefix + text
+
+    def settings(values: Values) -> Values:
+        pairs = ((key, old, changed(key, old)) for key, old in flatten(values).items())
+        return {key: new for key, old, new in pairs if new is not None or old is None}
+
+    def spec(own: Spec, *keys: str) -> Spec:
+        names = {key.rpartition(".")[2]: f".{key}" for key in keys}
+        fields = {name: changed(key, getattr(own, name)) for name, key in names.items()}
+        if not isinstance(own, DatasetSpec):
+            fields["settings"] = settings(own.settings)
+        return replace(own, **fields)
+
+    def row(own: RowSpec) -> RowSpec:
+        grid = {key: changed(key, values) for key, values in own.grid.items()}
+        return replace(spec(own, "captioner", "model", "config", "file", "photos"), grid=grid)
+
     return replace(
-        spec,
-        **{
-            key: changes[key](value) if isinstance(value, str) else tuple(map(changes[key], value))
-            for key, value in texts.items()
+        spec(config, "config"),
+        datasets={n: spec(s, "path", "images", "vectors") for n, s in config.datasets.items()},
+        memories={n: spec(s, "memories.sources", "vectors") for n, s in config.memories.items()},
+        trainings={
+            kind: {n: spec(s, "trainings.sources", "start", "config") for n, s in own.items()}
+            for kind, own in config.trainings.items()
         },
+        scoring=settings(config.scoring),
+        rows=tuple(map(row, config.rows)),
     )

@@ -30,6 +30,7 @@ from .flows.train import train_cbart as train_cbart
 from .flows.train import train_invlm as train_invlm
 from .flows.train import train_nic as train_nic
 from .flows.train import train_parser as train_parser
+from .flows.verify import verify_benchmark as verify_benchmark
 from .formats.text import text_encoding as text_encoding
 from .keywords.build import build_vocabulary as build_vocabulary
 from .keywords.store import list_vocabularies as list_vocabularies

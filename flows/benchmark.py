@@ -4,20 +4,27 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
-from cutline.configs.load import as_json
+from cutline.configs.benchmark import read_benchmark
+from cutline.configs.load import as_json, read_config
 from cutline.errors import CutlineError, UsageError
-from cutline.evaluation.benchmarks.inputs import Inputs
+from cutline.evaluation.benchmarks.inputs import ON_PHOTOS, Inputs
+from cutline.evaluation.benchmarks.needs import Need
 from cutline.evaluation.benchmarks.plan import BenchmarkPlan, Cell, plan_benchmark
 from cutline.evaluation.benchmarks.results import (
     Benchmark,
     Line,
-    find_config,
     results_file,
     save_benchmark,
+    stored_config,
 )
 from cutline.evaluation.leaks import LeakCheck
+from cutline.evaluation.locks.lock import LOCK, TOLERANCE, check_tolerance, is_lock, open_lock
+from cutline.evaluation.locks.portable import FileNames, as_folder, data_folder
+from cutline.evaluation.locks.writing import write_lock
 from cutline.evaluation.nic import baselines
 from cutline.evaluation.runs import read_run, register_run
 from cutline.evaluation.samples import (
@@ -29,11 +36,13 @@ from cutline.evaluation.samples import (
 )
 from cutline.evaluation.scores import save_scoring
 from cutline.formats.locations import label
-from cutline.formats.remote import output_path
+from cutline.formats.remote import local_copy, output_path
 from cutline.hashing import digest
+from cutline.models.hub import pinned
 from cutline.models.spec import encoder_spec
 from cutline.pipeline.vector_import import import_vectors
 from cutline.progress import notice
+from cutline.storage.origins import Origin
 from cutline.storage.workspace import Workspace
 from cutline.tasks.runtime import task
 
@@ -64,21 +73,58 @@ def benchmark(
     rebuild: bool = False,
     overrides: Sequence[str] = (),
     workspace: str | Path | None = None,
+    tolerance: float | None = None,
 ) -> Benchmark:
-    """Run the benchmark in a YAML file, or repeat a stored one by its id.
+    """Run the benchmark in a YAML file or a lock file, or repeat a stored one by its id.
 
-    `output` is a folder for the tables, and for each row's captions as COCO results.
+    `output` is a folder for the tables, each row's captions as COCO results, and
+    `benchmark.lock.yaml`, which states `tolerance`.
     """
-    home, folder = Workspace.open(workspace), output_path(output) if output else None
-    if folder and folder.exists() and not folder.is_dir():
+    home, folder = Workspace.open(workspace), output_folder(output, config)
+    path, root, tolerance = local_copy(config), data_folder(data), check_tolerance(tolerance)
+    repeated: Sequence[Line] = ()
+    names, stated = FileNames(root, [as_folder(config).parent]), TOLERANCE
+    if not path.is_file():
+        written, repeated = stored_config(str(config), home)
+    elif is_lock(values := read_config(path)):
+        opened = open_lock(values, path, root)
+        if opened.missing and not only:
+            raise UsageError(f"{path} needs {', '.join(opened.missing)}. {opened.why_missing}")
+        written, names, stated = opened.config, opened.names, opened.lock.tolerance
+    else:
+        written = read_benchmark(path, data)
+    with pinned(written.revisions):
+        plan = plan_benchmark(written, only, fresh, overrides, home)
+        result = run_benchmark(plan, Inputs(plan, home), rebuild, repeated, folder, home)
+        if folder:
+            save_lock(folder, plan, result, names, stated if tolerance is None else tolerance, home)
+    return result
+
+
+def output_folder(output: str | Path | None, config: str | Path) -> Path | None:
+    if not output:
+        return None
+    if (folder := output_path(output)).is_file():
         raise UsageError(f"{folder} is a file. Name a folder as the output.")
-    written, repeated = find_config(str(config), data, home)
-    plan = plan_benchmark(written, only, fresh, overrides)
-    return _benchmark(plan, Inputs(plan, home), rebuild, repeated, folder, home)
+    if (as_folder(output) / LOCK).resolve() == as_folder(config).resolve():
+        raise UsageError(f"{config} would be replaced by this run's lock. Name another --output.")
+    return folder
+
+
+def save_lock(
+    folder: Path,
+    plan: BenchmarkPlan,
+    result: Benchmark,
+    names: FileNames,
+    tolerance: float,
+    home: Workspace,
+) -> None:
+    """A trainer that may not overwrite trains nothing, and so only confirms a stored model."""
+    write_lock(folder, plan, result, names, tolerance, home, partial(_train, home, False))
 
 
 @flow("benchmark")
-def _benchmark(
+def run_benchmark(
     plan: BenchmarkPlan,
     inputs: Inputs,
     rebuild: bool,
@@ -118,20 +164,28 @@ def _prepare(plan: BenchmarkPlan, inputs: Inputs, rebuild: bool, home: Workspace
         import_vectors(file, [photos], overrides=as_json(plan.base), workspace=home.root)
     for name, settings in inputs.memories.items():
         if inputs.must_build(name, files := inputs.memory_files(name), rebuild):
-            column, overrides = plan.config.memories[name].column, as_json(settings)
-            notice(str(build_memory(name, files, column, overrides=overrides, workspace=home.root)))
-    for (kind, name), (spec, overrides) in inputs.models.items():
-        from .train import train_cbart, train_invlm, train_nic  # These import torch.
+            for column, own in groupby(files, key=itemgetter(1)):
+                sources, overrides = [file for file, _ in own], as_json(settings)
+                built = build_memory(
+                    name, sources, column, overrides=overrides, workspace=home.root
+                )
+                notice(str(built))
+    for model in inputs.models:
+        _train(home, rebuild, model, inputs.arguments(model))
 
-        notice(f"The {kind} model {name}:")
-        if kind == "nic":
-            data = plan.config.datasets[spec.sources[0]]
-            train = partial(train_nic, name, data.path, split=data.split, images=data.images)
-            train(config=spec.config, overrides=overrides, workspace=home.root, overwrite=rebuild)
-        else:
-            fit = train_cbart if kind == "cbart" else train_invlm
-            tune = partial(fit, name, inputs.training_sources(spec), spec.start)
-            tune(config=spec.config, overrides=overrides, workspace=home.root, overwrite=rebuild)
+
+def _train(home: Workspace, overwrite: bool, model: Need, given: Origin) -> None:
+    from . import train  # It imports torch.
+
+    notice(f"The {model}:")
+    trainer = partial(getattr(train, f"train_{model.kind}"), model.name, overrides=given.settings)
+    trainer = partial(trainer, overwrite=overwrite, workspace=home.root)
+    if model.kind in ON_PHOTOS:
+        trainer(given.sources[0], split=given.split, images=given.images)
+    elif model.kind == "parser":
+        trainer(given.sources)
+    else:
+        trainer(given.sources, given.start, given.column)
 
 
 def _caption(cell: Cell, plan: BenchmarkPlan, home: Workspace) -> _Captioned:

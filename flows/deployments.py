@@ -11,7 +11,7 @@ from unittest import mock
 
 from cutline.configs.choices import Choices, Overrides
 from cutline.credentials import without_credentials
-from cutline.errors import UsageError
+from cutline.errors import CutlineError, UsageError
 from cutline.formats.text import text_encoding
 from cutline.hashing import digest
 from cutline.progress import notice
@@ -24,6 +24,7 @@ from . import memory as memories
 from .engine.display import name_run, showing_progress
 from .engine.runtime import turn
 from .engine.server import NO_ANALYTICS
+from .verify import verify_benchmark
 
 with mock.patch.dict(os.environ, NO_ANALYTICS):
     import prefect
@@ -132,13 +133,18 @@ def benchmark(
     rebuild: bool = False,
     overrides: list[str] | None = None,
     encoding: str | None = None,
+    verify: bool = False,
+    tolerance: float | None = None,
 ) -> None:
-    """Build, caption and score whatever a benchmark's config still lacks."""
+    """Build, caption and score whatever a benchmark's config still lacks, or verify a lock file."""
     name_run(Path(without_credentials(config)).stem)
-    with _turn(workspace, wait=True), text_encoding(encoding):
-        benchmarks.benchmark(
-            config, data, only or (), output, fresh, rebuild, overrides or (), workspace
-        )
+    given, pairs = (config, data, only or (), output), overrides or ()
+    with text_encoding(encoding):
+        if not verify:
+            with _turn(workspace, wait=True):
+                benchmarks.benchmark(*given, fresh, rebuild, pairs, workspace, tolerance)
+        elif not (found := verify_benchmark(*given, tolerance, pairs, workspace)).passed:
+            raise CutlineError("\n".join(found.remarks))
 
 
 def _in_turn(workspace: str | None, runs: Callable[[], Iterable[Run]], archive: str = "") -> Any:

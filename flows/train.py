@@ -32,6 +32,7 @@ from cutline.pipeline.examples import read_examples
 from cutline.progress import notice
 from cutline.storage.memories import Manifest, StoredMemory
 from cutline.storage.models import ModelCard, checkpoint_folder, model_folder, read_card
+from cutline.storage.origins import Origin, address, record_origin
 from cutline.storage.workspace import Workspace, check_name
 from cutline.tasks.train import fit_adapter, fit_cbart, fit_invlm, fit_nic, fit_parser
 from cutline.training.job import TrainingJob, check_reads, find_start, plan_job
@@ -64,7 +65,8 @@ def train_cbart(
     for path in text.files:
         check_corpus(path, column)
     job = plan_job("cbart", name, text, settings, home, origin)
-    return _train(job, home, overwrite, lambda: fit_cbart(job, text.sentences()))
+    made_from = _origin(job, text, start)
+    return _train(job, made_from, home, overwrite, lambda: fit_cbart(job, text.sentences()))
 
 
 def train_invlm(
@@ -103,7 +105,7 @@ def train_invlm(
         shutil.rmtree(folder, ignore_errors=True)
         return card
 
-    return _train(job, home, overwrite, embed_and_fit)
+    return _train(job, _origin(job, text, start), home, overwrite, embed_and_fit)
 
 
 def train_parser(
@@ -121,7 +123,7 @@ def train_parser(
     if not (graphs := [pair for path in text.files for pair in read_scene_graphs(path)]):
         raise UsageError("A memory holds no scene graphs. Name a table of them.")
     job = plan_job("parser", name, text, settings, home, None)
-    card = _train(job, home, overwrite, lambda: fit_parser(job, graphs))
+    card = _train(job, _origin(job, text), home, overwrite, lambda: fit_parser(job, graphs))
     notice(f"Use it with --set concepts.parser={job.target}")
     return card
 
@@ -130,7 +132,9 @@ def train_adapter(
     name: str,
     dataset: str | Path,
     *,
+    split: str = "train",
     images: str | Path | None = None,
+    overwrite: bool = True,
     config: str | Path | None = None,
     overrides: Overrides = (),
     workspace: str | Path | None = None,
@@ -138,17 +142,39 @@ def train_adapter(
     """Teach the decoder of `good` the style of some captioned photos."""
     settings, home = load_settings(AdapterTraining, config, overrides), Workspace.open(workspace)
     target = model_folder(home, "adapter", check_name("model", name))
-    data = open_split(dataset, "train", images)
+    data = open_split(dataset, split, images)
     shaping = asdict(replace(settings, fit=replace(settings.fit, device=""), run=RunSettings()))
     recipe = digest([shaping, [(file_sha256(one.path), one.captions) for one in data.photos]])
-    job = TrainingJob("adapter", settings, [data.name], recipe, target, checkpoint_folder(home))
+    sources = [f"{data.name}:{data.split}"]
+    job = TrainingJob("adapter", settings, sources, recipe, target, checkpoint_folder(home))
     return _train(
-        job, home, True, lambda: fit_adapter(job, read_examples(settings, data.photos, home))
+        job,
+        _photos_origin(job, dataset, split, images),
+        home,
+        overwrite,
+        lambda: fit_adapter(job, read_examples(settings, data.photos, home)),
     )
 
 
+def _origin(job: TrainingJob[Any], text: TrainingText, start: str | None = None) -> Origin:
+    sources = (address(one) if isinstance(one, Path) else one.name for one in text.sources)
+    start = address(start) if start and Path(start).expanduser() == job.start else start
+    return Origin(tuple(sources), as_json(job.settings), text.column, start)
+
+
+def _photos_origin(
+    job: TrainingJob[Any], dataset: str | Path, split: str, images: str | Path | None
+) -> Origin:
+    folder = address(images) if images else None
+    return Origin((address(dataset),), as_json(job.settings), split=split, images=folder)
+
+
 def _train(
-    job: TrainingJob[Any], home: Workspace, overwrite: bool, fit: Callable[[], ModelCard]
+    job: TrainingJob[Any],
+    origin: Origin,
+    home: Workspace,
+    overwrite: bool,
+    fit: Callable[[], ModelCard],
 ) -> ModelCard:
     @flow(f"train-{job.kind}")
     def train() -> ModelCard:
@@ -160,10 +186,12 @@ def _train(
 
     if card := job.finished(overwrite):
         notice("This model is already trained, on the same text with the same settings.")
-        return card
-    resolve_device(job.settings.fit.device)
-    home.create()
-    return train()
+    else:
+        resolve_device(job.settings.fit.device)
+        home.create()
+        card = train()
+    record_origin(job.target, origin)
+    return card
 
 
 @dataclass(frozen=True)
@@ -212,10 +240,10 @@ def train_nic(
             sets = [*hold_out_photos(sets[0])]
         sources, recipe = [f"{training.name}:{training.split}"], nic_recipe(settings, spec, *sets)
         job = TrainingJob("nic", settings, sources, recipe, target, checkpoint_folder(home))
-        if card := job.finished(overwrite):
-            return TrainedNic(target, card, True, unreadable)
-        card = fit_nic(job, *sets)
-        publish("training-summary", card.summary(name))
-        return TrainedNic(target, card, False, unreadable)
+        if not (card := (earlier := job.finished(overwrite))):
+            card = fit_nic(job, *sets)
+            publish("training-summary", card.summary(name))
+        record_origin(target, _photos_origin(job, dataset, split, images))
+        return TrainedNic(target, card, earlier is not None, unreadable)
 
     return embed_and_fit()

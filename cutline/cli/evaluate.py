@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import cutline
+from cutline.errors import UsageError
 from cutline.formats.text_tables import TextTable, render
 from cutline.progress import notice
 
@@ -70,7 +71,9 @@ def score(
 
 @app.command()
 def benchmark(
-    config: Annotated[str, typer.Argument(help="A YAML file, or a stored benchmark's id.")],
+    config: Annotated[
+        str, typer.Argument(help="A YAML config, a lock file, or a stored benchmark's id.")
+    ],
     data: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="What $DATA means in the file. Default: $CUTLINE_DATA."),
@@ -81,7 +84,10 @@ def benchmark(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write the tables, and each row's captions, here."),
+        typer.Option(
+            metavar="DIR",
+            help="Write the tables, each row's captions and benchmark.lock.yaml here.",
+        ),
     ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run captioners whose rows also name a file.")
@@ -93,17 +99,45 @@ def benchmark(
             help="Add the sentences that a memory lacks, and retrain a model that differs.",
         ),
     ] = False,
+    verify: Annotated[
+        bool,
+        typer.Option(
+            "--verify",
+            help="Check a lock file's inputs, compute it all again in an empty workspace, and "
+            "compare. The status is 1 if anything differs.",
+        ),
+    ] = False,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="POINTS",
+            help="How far a score may lie from the lock's. Default: what the lock states, or 0.5.",
+        ),
+    ] = None,
     style: Format = "table",
     overrides: SetOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Build what a config needs, score every row, and print the table.
 
-    Example: cutline benchmark benchmarks/configs/flickr8k.yaml --data ~/datasets
+    \b
+    Examples:
+      cutline benchmark benchmarks/configs/flickr8k.yaml --data ~/datasets --output tables
+      cutline benchmark tables/benchmark.lock.yaml --verify --data ~/datasets
     """
-    result = cutline.benchmark(
-        config, data, only or (), output, fresh, rebuild, overrides or (), workspace
-    )
+    given = (config, data, only or (), output)
+    if verify:
+        if fresh or rebuild:
+            raise UsageError(
+                "--verify builds all that a lock describes. Leave out --fresh and --rebuild."
+            )
+        found = cutline.verify_benchmark(*given, tolerance, overrides or (), workspace)
+        if style == "json" or found.tables():
+            _print(style, found.as_json(), found.tables())
+        for remark in found.remarks:
+            notice(remark)
+        raise typer.Exit(0 if found.passed else 1)
+    result = cutline.benchmark(*given, fresh, rebuild, overrides or (), workspace, tolerance)
     _print(style, result.as_json(), result.tables())
     notice(f"To repeat it: cutline benchmark {result.benchmark_id}")
     if result.failed:

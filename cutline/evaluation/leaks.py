@@ -13,6 +13,7 @@ from cutline.hashing import digest, file_sha256
 from cutline.language.words import words
 from cutline.storage.memories import find_memory
 from cutline.storage.models import find_model, read_card
+from cutline.storage.origins import read_origins
 from cutline.storage.runs import find_runs
 from cutline.storage.schema.scores import LEAKS
 from cutline.storage.workspace import Workspace
@@ -98,18 +99,29 @@ class LeakCheck:
             for name, fingerprint in zip(memories, used, strict=False)
             if (text := self._find(name)) and text.fingerprint != fingerprint
         ]
-        models = (run.settings.get("model") or [run.model]) if run.model else ()
-        return [*self.of_sources([*memories, *self.learnt(run.captioner, models)]), *changed]
+        kind, names = None, (run.settings.get("model") or [run.model]) if run.model else ()
+        with suppress(UsageError):  # Its plug-in has been removed.
+            kind = find_captioner(run.captioner).model
+        models = [(kind, name) for name in names]
+        if "adapter" in run.provenance.get("ingredients", {}):
+            models.append(("adapter", run.settings["vision"]["adapter"]))
+        return [*self.of_sources([*memories, *self.learnt(models)]), *changed]
 
-    def learnt(self, captioner: str, models: Iterable[str]) -> list[str]:
-        """Name the texts that the models were trained on, as their cards do."""
+    def learnt(self, models: Iterable[tuple[str | None, str]]) -> list[str]:
+        """Name the texts that models, each a kind and a name, were trained on, as cards do."""
         sources: list[str] = []
-        for model in models:
-            card = None
-            with suppress(UsageError):  # It is on a hub, or it or its plug-in has been removed.
-                kind = find_captioner(captioner).model
-                card = read_card(find_model(self._home, kind, model)) if kind else None
-            sources += card.sources if card else [f"the training text of {model}"]
+        for kind, name in models:
+            folder = None
+            with suppress(UsageError):  # It is on a hub, or has been removed.
+                folder = find_model(self._home, kind, name) if kind else None
+            if not (folder and (card := read_card(folder))):
+                sources.append(f"the training text of {name}")
+                continue
+            sources += card.sources
+            for origin in read_origins(folder):
+                for path in filter(Path.is_absolute, map(Path, origin.sources)):
+                    for known in (path.name, path.name.partition(".")[0]):
+                        self._paths.setdefault(known, path)
         return sources
 
     def of_sources(self, sources: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from cutline.models.hub import locate, quiet_loading
+from cutline.models.hub import kept_by_name, locate, quiet_loading
 from cutline.storage.models import own_parser
 from cutline.storage.weights import read_weights, save_weights
 
@@ -179,8 +179,10 @@ class Factual:
         from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
         quiet_loading()
-        self._tokenizer = AutoTokenizer.from_pretrained(folder)
-        self._model = AutoModelForSeq2SeqLM.from_pretrained(folder).to(device).eval()
+        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        self._model = (
+            AutoModelForSeq2SeqLM.from_pretrained(folder, trust_remote_code=False).to(device).eval()
+        )
 
     @torch.inference_mode()
     def graphs(self, texts: Sequence[str]) -> list[SceneGraph]:
@@ -200,7 +202,7 @@ class Factual:
         ]
 
 
-@lru_cache(maxsize=2)
+@kept_by_name
 def load_parser(name: str = "builtin", device: str = "cpu") -> Parser:
     """Load `builtin`, a folder that `cutline train parser` wrote, or a FACTUAL model."""
     if folder := own_parser(name):

@@ -1,7 +1,7 @@
 """Streams corpora into a memory's shards, embedding only the sentences that are new."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -96,16 +96,27 @@ def stored_keys(memory: StoredMemory) -> set[int]:
     return {key for shard in memory.shards.scan(["key"]) for key in shard["key"].to_pylist()}
 
 
+def corpus_keys(corpora: Iterable[tuple[Path, str | None]]) -> set[int]:
+    """The keys of a memory that is built from these files, each with its column."""
+    batches = (batch for corpus in corpora for batch in _sentences(*corpus))
+    return {sentence_key(text) for batch in batches for text in batch.texts} - {_WORDLESS}
+
+
+def _sentences(source: Path, column: str | None) -> Iterator[CorpusBatch]:
+    released = is_released_memory(source)
+    for batch in read_released_memory(source) if released else read_corpus(source, column):
+        if batch.vectors is None:
+            batch = replace(batch, texts=[s for t in batch.texts for s in split_paragraph(t)])
+        yield batch
+
+
 def new_sentences(
     memory: StoredMemory, sources: Sequence[Path], column: str | None, counts: MemorySummary
 ) -> Iterator[tuple[Path, CorpusBatch]]:
     """Yield shard-sized batches of the sentences that the memory lacks, counting the others."""
     stored, seen = stored_keys(memory), set[int]()
     for source in sources:
-        released = is_released_memory(source)
-        for batch in read_released_memory(source) if released else read_corpus(source, column):
-            if batch.vectors is None:
-                batch = replace(batch, texts=[s for t in batch.texts for s in split_paragraph(t)])
+        for batch in _sentences(source, column):
             fresh = []
             for at, text in enumerate(batch.texts):
                 key = sentence_key(text)

@@ -1,12 +1,13 @@
 """Finds a pretrained model's files: in a local folder, in the cache, or on the hub."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from cutline.errors import CutlineError, UsageError
 from cutline.hashing import digest, file_sha256, folder_digest
@@ -23,6 +24,8 @@ _MEGABYTES = dict(zip(PINNED, (820, 90, 1020), strict=True))
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _may_download = ContextVar("may_download", default=True)
+_kept_by_name: list[Callable[[], None]] = []
+Load = TypeVar("Load", bound=Callable[..., Any])
 COPIES: dict[str, Path] = {}
 """On a cluster's worker: by a model's name in the run's settings, where it lies on this node."""
 
@@ -38,6 +41,32 @@ def without_downloads() -> Iterator[None]:
         yield
     finally:
         _may_download.reset(token)
+
+
+@contextmanager
+def pinned(revisions: Mapping[str, str]) -> Iterator[None]:
+    """Use these commits of the hub's models. It holds for all threads, which load the models."""
+    before = dict(PINNED)
+    try:
+        _pin(before | dict(revisions))
+        yield
+    finally:
+        _pin(before)
+
+
+def _pin(revisions: dict[str, str]) -> None:
+    if revisions != PINNED:
+        PINNED.clear()
+        PINNED.update(revisions)
+        for forget in _kept_by_name:
+            forget()
+
+
+def kept_by_name(load: Load) -> Load:
+    """Keep the last two models that were loaded by name, while a name means the same revision."""
+    kept = lru_cache(maxsize=2)(load)
+    _kept_by_name.append(kept.cache_clear)
+    return cast(Load, kept)
 
 
 @dataclass(frozen=True)
@@ -83,7 +112,7 @@ def _local_revision(folder: Path, stamp: object) -> str:
 
 def weights_digest(folder: Path) -> str:
     """Hash a model's weights alone, which are the same in the hub's cache and in a copy."""
-    return digest(sorted(_sha256(p.resolve(), p.stat().st_mtime_ns) for p in _weights(folder)))
+    return digest(sorted(_sha256(p.resolve(), p.stat().st_mtime_ns) for p in weight_files(folder)))
 
 
 def is_same_model(name: str, recorded_name: str, recorded_weights: str) -> bool:
@@ -100,7 +129,7 @@ def _sha256(path: Path, stamp: int) -> str:
     return path.name if path.parent.name == "blobs" and len(path.name) == 64 else file_sha256(path)
 
 
-def _weights(folder: Path) -> list[Path]:
+def weight_files(folder: Path) -> list[Path]:
     return list(folder.glob("*.safetensors")) or list(folder.glob("pytorch_model*.bin"))
 
 
@@ -112,7 +141,9 @@ def _cached(name: str) -> Path | None:
     except ValueError:
         return None
     return (
-        Path(config).parent if isinstance(config, str) and _weights(Path(config).parent) else None
+        Path(config).parent
+        if isinstance(config, str) and weight_files(Path(config).parent)
+        else None
     )
 
 
@@ -146,7 +177,7 @@ def _fetch(name: str) -> Path:
                     ignore_patterns=_OTHER_RUNTIMES,
                 )
             )
-            if _weights(folder):
+            if weight_files(folder):
                 _complete(folder).touch()
                 return folder
         cause = "it has no PyTorch weights"
@@ -154,7 +185,8 @@ def _fetch(name: str) -> Path:
         if cached:
             return cached
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:120]
+    at = f" at revision {revision[:12]}" if revision else ""
     raise CutlineError(
-        f"The model {name!r} could not be downloaded ({cause}).\n"
+        f"The model {name!r}{at} could not be downloaded ({cause}).\n"
         "Check its name and your connection, or give the path of a local folder that holds it."
     )

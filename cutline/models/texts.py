@@ -16,7 +16,7 @@ from cutline.errors import CutlineError, PhotoError, UsageError
 from cutline.vectors import Vectors, normalise
 
 from .devices import across_cores
-from .hub import locate, quiet_loading
+from .hub import kept_by_name, locate, quiet_loading
 from .images import finite_vectors, load_pretrained
 from .int8 import siglip_layers_at
 from .padding import Shortcut
@@ -170,6 +170,6 @@ def load_text_encoder(
     return TextEncoder(spec, quick, longest)
 
 
-@lru_cache(maxsize=2)
+@kept_by_name
 def load_sentence_encoder(name: str, device: str, precision: str = "float32") -> SentenceEncoder:
     return SentenceEncoder(name, device, precision)

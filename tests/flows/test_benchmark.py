@@ -351,6 +351,6 @@ def test_each_bundled_config_plans_on_a_toy_data_set(path, tmp_path, workspace, 
     for row in written["rows"]:
         named = written.get("settings", {}) | row.get("settings", {})
         assert row.get("captioner") != "meacap-plus" or "quality" in named
-    plan = plan_benchmark(read_benchmark(config, tmp_path), (), True, ())
+    plan = plan_benchmark(read_benchmark(config, tmp_path), (), True, (), workspace)
     Inputs(plan, workspace)
     assert len(plan.cells) >= len(written["rows"])

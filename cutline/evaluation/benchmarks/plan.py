@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from cutline.captioners.qualities import split_models
+from cutline.captioners.qualities import SEEING, quality_of, split_models
 from cutline.captioners.registry import find_captioner
 from cutline.configs.benchmark import BenchmarkConfig, RowSpec
 from cutline.configs.load import S, as_json, flatten, load_settings
@@ -22,6 +22,8 @@ from cutline.evaluation.metrics.suite import Suite
 from cutline.evaluation.samples import match_captions, read_candidates
 from cutline.formats.datasets import Dataset, load_dataset
 from cutline.hashing import digest
+from cutline.storage.models import model_folder
+from cutline.storage.workspace import Workspace
 
 
 class Datasets:
@@ -72,6 +74,11 @@ class Cell:
         """The kind and name of each trained model that it loads."""
         if not self.captions_photos:
             return []
+        if quality_of(self.settings) in SEEING:
+            is_local = not self.settings.captioner.startswith("api:")
+            return [
+                ("adapter", name) for name in [self.settings.vision.adapter] if name and is_local
+            ]
         captioner = find_captioner(self.settings.captioner)
         names = split_models(self.settings)[0] or filter(None, [captioner.default_model])
         return [(captioner.model, name) for name in names] if captioner.model else []
@@ -85,6 +92,8 @@ class BenchmarkPlan:
     datasets: Datasets
     cells: tuple[Cell, ...]
     suite: Suite
+    parsers: Mapping[str, str]
+    """By name, the folder of each parser that the config trains."""
 
     @property
     def record(self) -> str:
@@ -99,12 +108,15 @@ class BenchmarkPlan:
         if cell.row.baseline and cell.row.train and cell.imported is None:
             data = self.config.datasets[cell.row.train]
             return [f"{data.path}:{self.datasets[cell.row.train].split}"]
-        models = (name for _, name in cell.models)
-        return [*cell.memories, *check.learnt(cell.settings.captioner, models)]
+        return [*cell.memories, *check.learnt(cell.models)]
 
 
 def plan_benchmark(
-    config: BenchmarkConfig, only: Sequence[str], fresh: bool, overrides: Sequence[str]
+    config: BenchmarkConfig,
+    only: Sequence[str],
+    fresh: bool,
+    overrides: Sequence[str],
+    home: Workspace,
 ) -> BenchmarkPlan:
     """`only` names the rows to run. `fresh` computes those that a file could stand in for."""
     labels, only = {row.label for row in config.rows}, tuple(only or config.only)
@@ -128,15 +140,21 @@ def plan_benchmark(
     )
     datasets = Datasets(config)
     chosen = [row for row in rows if not only or row.label in only]
-    cells = tuple(cell for row in chosen for cell in _cells(row, datasets))
+    parsers = {n: str(model_folder(home, "parser", n)) for n in config.trainings.get("parser", ())}
+    cells = tuple(cell for row in chosen for cell in _cells(row, datasets, parsers))
     for (name, dataset), count in Counter((cell.name, cell.dataset) for cell in cells).items():
         if count > 1:
             raise UsageError(f"{count} rows on {dataset} are called {name!r}. Give each a `name`.")
-    return BenchmarkPlan(config, base, datasets, cells, Suite.plan(scoring))
+    if untrained := parsers.get(scoring.parser):
+        suite = Suite.plan(replace(scoring, parser=ScoreSettings.parser))
+        suite = replace(suite, settings=replace(scoring, parser=untrained))
+    else:
+        suite = Suite.plan(scoring)
+    return BenchmarkPlan(config, base, datasets, cells, suite, parsers)
 
 
-def line_names(rows: Sequence[RowSpec]) -> set[str]:
-    return {_cell_name(row, point) for row in rows for point in _grid_points(row)}
+def line_names(rows: Sequence[RowSpec]) -> list[str]:
+    return [_cell_name(row, point) for row in rows for point in _grid_points(row)]
 
 
 def _resolved(
@@ -166,7 +184,7 @@ def _resolved(
     return replace(written, settings=as_json(settings), datasets=datasets)
 
 
-def _cells(row: RowSpec, datasets: Datasets) -> Iterator[Cell]:
+def _cells(row: RowSpec, datasets: Datasets, parsers: Mapping[str, str]) -> Iterator[Cell]:
     for declared in row.datasets:
         label, data = _subset(declared, datasets[declared], row.photos)
         imported = None
@@ -186,6 +204,8 @@ def _cells(row: RowSpec, datasets: Datasets) -> Iterator[Cell]:
             datasets[row.train]
         for point in _grid_points(row):
             settings = _layered(Settings, None, row.settings, point)
+            if folder := parsers.get(settings.concepts.parser):
+                settings = replace(settings, concepts=replace(settings.concepts, parser=folder))
             yield Cell(row, point, settings, declared, label, data, imported)
 
 

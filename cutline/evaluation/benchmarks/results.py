@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from cutline.configs.benchmark import BenchmarkConfig, parse_benchmark, read_benchmark
+from cutline.configs.benchmark import BenchmarkConfig, parse_config
 from cutline.errors import UsageError
 from cutline.evaluation.comparison import MetricDifference, ScoredRun, compare_runs
 from cutline.evaluation.leaderboard import (
@@ -24,7 +24,6 @@ from cutline.evaluation.leaks import leak_warnings
 from cutline.evaluation.metrics.measurement import TITLES
 from cutline.formats.datasets import ALL
 from cutline.formats.locations import label
-from cutline.formats.remote import local_copy
 from cutline.formats.text_tables import TextTable, render
 from cutline.hashing import digest
 from cutline.storage.atomic import write_text
@@ -93,16 +92,13 @@ class Benchmark:
         return TextTable(title, header, rows, notes, left=2) if rows else None
 
 
-def find_config(
-    source: str, data: str | Path | None, home: Workspace
-) -> tuple[BenchmarkConfig, Sequence[Line]]:
-    """Return the config in a file, or a stored benchmark's with the lines that it gave."""
-    if (path := local_copy(source)).is_file():
-        return read_benchmark(path, data), ()
-    if record := latest_records(home, "benchmark_id").get(source):
-        return parse_benchmark(json.loads(record["config"]), source), record["cells"]
+def stored_config(benchmark_id: str, home: Workspace) -> tuple[BenchmarkConfig, Sequence[Line]]:
+    """Return a stored benchmark's config, with the lines that it gave."""
+    if record := latest_records(home, "benchmark_id").get(benchmark_id):
+        config = parse_config(BenchmarkConfig, json.loads(record["config"]), benchmark_id)
+        return config, record["cells"]
     raise UsageError(
-        f"{source} is no file and no stored benchmark. Name a YAML file, or an id from:\n"
+        f"{benchmark_id} is no file and no stored benchmark. Name a YAML file, or an id from:\n"
         'cutline sql "SELECT benchmark_id, finished_at FROM benchmarks"'
     )
 
@@ -148,7 +144,7 @@ def save_benchmark(
 
 def results_file(config: BenchmarkConfig, cell: Cell) -> str:
     """Names that would share a file get a hash, also under `--only`."""
-    keys = product({*config.datasets, cell.dataset}, line_names(config.rows))
+    keys = product({*config.datasets, cell.dataset}, set(line_names(config.rows)))
     uses, slug = Counter(_slug("-".join(key)) for key in keys), _slug(f"{cell.dataset}-{cell.name}")
     return (
         f"{slug}.json"

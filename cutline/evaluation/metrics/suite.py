@@ -41,7 +41,6 @@ class Suite:
     settings: ScoreSettings
     metrics: tuple[str, ...]
     encoders: Mapping[str, EncoderSpec]
-    parser_revision: str | None
 
     @classmethod
     def plan(cls, settings: ScoreSettings) -> "Suite":
@@ -53,10 +52,13 @@ class Suite:
             for metric in metrics
             if metric in IMAGE_METRICS
         }
-        parses = not set(GRAPH).isdisjoint(metrics)
-        return cls(
-            settings, metrics, encoders, parser_revision(settings.parser) if parses else None
-        )
+        if (suite := cls(settings, metrics, encoders)).parses:
+            parser_revision(settings.parser)  # It refuses one that does not exist.
+        return suite
+
+    @property
+    def parses(self) -> bool:
+        return not set(GRAPH).isdisjoint(self.metrics)
 
     def method(self, metric: str) -> str:
         """Hash all that shapes a metric's value and interval, beside the samples themselves."""
@@ -66,7 +68,7 @@ class Suite:
                 VERSION,
                 [bootstrap.resamples, bootstrap.seed],
                 encoder and [encoder.ingredients, self.settings.encoder.prefix],
-                self.parser_revision if metric in GRAPH else None,
+                parser_revision(self.settings.parser) if metric in GRAPH else None,
             ]
         )
 

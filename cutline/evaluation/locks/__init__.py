@@ -1,0 +1,1 @@
+"""Lock files, with which a benchmark is computed again on another machine."""
