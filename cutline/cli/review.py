@@ -56,8 +56,19 @@ def review(
 def decide(
     photos: Annotated[list[str] | None, typer.Argument(help="Captioned photos.")] = None,
     caption: Annotated[str | None, typer.Option(metavar="TEXT", help="The right caption.")] = None,
-    approve: Annotated[bool, typer.Option("--approve", help="The caption is right.")] = False,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="The caption is right, and its alt text.")
+    ] = False,
     reject: Annotated[bool, typer.Option("--reject", help="Export no caption.")] = False,
+    alt_text: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The right alt text. The caption stays.")
+    ] = None,
+    approve_alt_text: Annotated[
+        bool, typer.Option("--approve-alt-text", help="The alt text is right.")
+    ] = False,
+    reject_alt_text: Annotated[
+        bool, typer.Option("--reject-alt-text", help="Export no alt text.")
+    ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Take the last decision back.")] = False,
     add_keyword: Annotated[
         list[str] | None, typer.Option(metavar="TERM", help="Add a keyword.")
@@ -78,7 +89,7 @@ def decide(
     author: AuthorOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Approve, correct or reject a photo's caption, or import a table of such decisions.
+    """Approve, correct or reject captions or alt text, or import a table of such decisions.
 
     Example: cutline decide mine.jpg --caption "A mine headframe." --add-keyword headframes
     """
@@ -88,6 +99,9 @@ def decide(
             caption=caption,
             approve=approve,
             reject=reject,
+            alt_text=alt_text,
+            approve_alt_text=approve_alt_text,
+            reject_alt_text=reject_alt_text,
             undo=undo,
             add_keywords=add_keyword or (),
             remove_keywords=remove_keyword or (),
@@ -97,7 +111,8 @@ def decide(
         )
         notice(f"{len(made):,} recorded.")
         return
-    if any((photos, caption, approve, reject, undo, add_keyword, remove_keyword, duplicates)):
+    verdicts = (caption, approve, reject, alt_text, approve_alt_text, reject_alt_text)
+    if any((photos, *verdicts, undo, add_keyword, remove_keyword, duplicates)):
         raise UsageError("--table holds the photos and the decisions. Give no others beside it.")
     done = cutline.import_decisions(
         table,
@@ -176,8 +191,12 @@ def fill(
     file: CatalogueArgument,
     output: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the filled table.")],
     into: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Also put captions in this column's empty cells."),
+        list[str] | None,
+        typer.Option(
+            metavar="[FIELD=]COLUMN",
+            help="Also fill this column's empty cells, with the field caption or alt_text. "
+            "Default: alt_text if the column is named for it, else caption. Repeat it for both.",
+        ),
     ] = None,
     status: StatusOption = None,
     under: UnderOption = None,
@@ -185,7 +204,7 @@ def fill(
     photo_column: PhotoColumnOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Give a catalogue back with each photo's caption, keywords and status in new columns.
+    """Give a catalogue back with each photo's caption, alt text and keywords in new columns.
 
     Example: cutline catalogue fill catalogue.csv --output filled.csv --into description
     """
@@ -201,10 +220,11 @@ def fill(
     )
     _print_lone(done.lone_rows, [])
     _print_columns({"file": done.file_columns})
-    cells = f", {done.cells:,} of them in {into}" if into else ""
+    cells = {field: f", {n:,} of them in {name}" for field, (name, n) in done.into.items()}
     replaced = f" {output} was replaced." if done.replaced else ""
     notice(
-        f"{done.captions:,} captions written{cells}; "
+        f"{done.captions:,} captions written{cells.get('caption', '')}; "
+        f"{done.alt_texts:,} alt texts{cells.get('alt_text', '')}; "
         f"{len(done.lone_rows):,} rows have no photo.{replaced}"
     )
 

@@ -52,7 +52,8 @@ def _planned(
 ) -> tuple[PhotoPlan, int]:
     """`earlier` are the hashes of our copies at `target`. Also return the bytes that it holds."""
     before = file_sha256(target) if target.exists() else None
-    if not (item.caption or (job.takes_rejected and item.keywords) or (before and earlier)):
+    text = item.caption or item.reviewed_alt_text
+    if not (text or (job.takes_rejected and item.keywords) or (before and earlier)):
         return PhotoPlan(PhotoOutcome(item.path, "passed")), 0
     if before and (not earlier or _is_original(item, target)):
         raise Refused(f"{target} is no copy that Cutline made, so it stays. Name another folder.")
@@ -64,9 +65,9 @@ def _planned(
     if kept:
         outcome = PhotoOutcome(item.path, "kept", kept[:200])
     elif sha256 == before:
-        outcome = PhotoOutcome(item.path, "unchanged" if item.caption else "passed")
+        outcome = PhotoOutcome(item.path, "unchanged" if text else "passed")
     else:
-        outcome = PhotoOutcome(item.path, "withdrawn" if before and not item.caption else "written")
+        outcome = PhotoOutcome(item.path, "withdrawn" if before and not text else "written")
     if sha256 == before:
         return PhotoPlan(outcome), 0
     notes = [{"kind": "copy", "path": label(target), "sha256": sha256, "caption": ""}]
@@ -110,13 +111,13 @@ def _rewritten(job: PerPhotoJob, item: ExportItem, data: bytes) -> tuple[bytes, 
         theirs = item.theirs(written, is_sidecar=False)
         gives_way = job.overwrite or theirs in item.overwritten
         if item.caption is None:
-            take_back_caption(packet, item.ours)
+            take_back_caption(packet, item.ours, item.reviewed_alt_text)
         elif item.source == "embedded" or (theirs not in ("", item.caption) and not gives_way):
             kept = theirs or item.caption
-            take_back_caption(packet, item.ours)
+            take_back_caption(packet, item.ours, item.reviewed_alt_text)
         else:
             credit = None if theirs == item.caption else item.credit
-            state_caption(packet, item.caption, credit, item.ours)
+            state_caption(packet, item.caption, credit, item.ours, item.alt_text)
         state_keywords(packet, item.terms.with_those_of(written))
 
     try:

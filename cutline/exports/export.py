@@ -15,7 +15,7 @@ from cutline.archive.originals import read_originals
 from cutline.archive.sources import under_label
 from cutline.errors import UsageError, unknown_name
 from cutline.formats.remote import output_path
-from cutline.review.decisions.states import STATE, state_cell
+from cutline.review.decisions.states import STATE, STATED, state_cell
 from cutline.review.sidecars import read_sidecars
 from cutline.storage.atomic import atomic_path
 from cutline.storage.database import connect
@@ -38,9 +38,12 @@ _WRITERS = {
 }
 _PER_PHOTO = {"embedded": write_copies, "txt": write_sidecars, "xmp": write_sidecars}
 _COLUMNS = """path, sha256, caption, confidence, captioner, memory, model, recipe, run_id, source,
-    status, keywords, text, decision, item, revision"""
+    status, keywords, text, decision, item, alt_text, alt_status, revision"""
 _BATCH_ROWS = 16_384
 _WITH_REJECTED = "INSERT INTO chosen FROM selected WHERE status = 'rejected' AND len(keywords) > 0"
+_WITH_ALT_TEXT = """INSERT INTO chosen BY NAME
+SELECT * REPLACE (NULL AS caption, [] AS keywords) FROM selected ANTI JOIN chosen USING (path)
+WHERE has_own_alt_text AND alt_text IS NOT NULL"""
 _COCO_NAME = r"(?:^|/)(?:COCO_[a-z]+\d{4}_)?(\d{12})\.jpg$"
 
 
@@ -99,6 +102,8 @@ def export(
         else:
             if kind != "coco" and rejected:
                 connection.execute(_WITH_REJECTED)
+            if kind != "coco" and not selection.is_scored:
+                connection.execute(_WITH_ALT_TEXT)
             done = Exported(count(connection, "chosen"), replaced=bool(target and target.is_file()))
             if not dry_run:
                 _write_table(connection, kind, target, root, selection.is_scored)
@@ -142,7 +147,7 @@ def _table_rows(connection: Connection, columns: str) -> pa.RecordBatchReader:
     rows = found.to_arrow_reader(_BATCH_ROWS)
 
     def stated(batch: pa.RecordBatch) -> pa.RecordBatch:
-        own = batch.select(["item", "revision", "status", "caption", "keywords"]).to_pylist()
+        own = batch.select(STATED).to_pylist()
         cells = pa.array([row["item"] and state_cell(**row) for row in own], pa.string())
         return batch.drop_columns("revision").append_column(STATE, cells)
 

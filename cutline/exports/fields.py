@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Collection, Mapping
 
 from cutline.formats.metadata.authorship import (
+    ALT_MARK,
     CAPTION_MARK,
     FIELD_MARK,
     QUOTE_MARK,
@@ -52,14 +53,16 @@ _TECHNICAL = re.compile(
 _DATES = set(map(tag_of, ("xmp:CreateDate", "exif:DateTimeOriginal")))
 
 
-def state_caption(packet: Packet, text: str, maker: str | None, ours: Collection[str]) -> None:
+def state_caption(
+    packet: Packet, text: str, maker: str | None, ours: Collection[str], alt_text: str | None = None
+) -> None:
     """`maker` names the model behind an unreviewed caption.
 
     It goes in IPTC's Description Writer. AI System Used and Digital Source Type are left alone,
     since they say how the picture was made.
     """
     shown = {clean_text(value) for value in packet.values(DESCRIPTION)}
-    _state_alt_text(packet, text, {*ours, *shown})
+    state_alt_text(packet, alt_text, ours)
     if maker:
         packet.set_text(WRITER, f"{MACHINE_MADE}, unreviewed ({maker})")
     elif _names_machine(packet) or (shown and text not in shown):
@@ -77,12 +80,12 @@ def state_quotes(packet: Packet, text: str | None, translations: Mapping[str, st
     packet.set_bag(QUOTE_MARK, [caption_mark(one) for one in (text, *brought.values()) if one])
 
 
-def take_back_caption(packet: Packet, ours: Collection[str]) -> bool:
-    """Remove Cutline's text and marks. Return whether the description itself was among them."""
+def take_back_caption(packet: Packet, ours: Collection[str], alt_text: str | None = None) -> bool:
+    """Remove Cutline's texts, but for `alt_text`. Return whether the description was among them."""
     before, texts = packet.values(DESCRIPTION), _our_texts(packet, ours)
     for field in (DESCRIPTION, TIFF_DESCRIPTION):
         _drop(packet, field, texts)
-    _drop_alt_text(packet, texts)
+    state_alt_text(packet, alt_text, texts)
     if _names_machine(packet):
         packet.set_text(WRITER, "")
     packet.set_text(CAPTION_MARK, "")
@@ -90,19 +93,18 @@ def take_back_caption(packet: Packet, ours: Collection[str]) -> bool:
     return packet.values(DESCRIPTION) != before
 
 
-def drop_alt_text(packet: Packet, ours: Collection[str]) -> None:
-    """Remove the alt text that only repeats a description, and with it the machine's credit."""
-    shown = map(clean_text, packet.values(DESCRIPTION))
-    _drop_alt_text(packet, _our_texts(packet, {*ours, *shown}))
-    if _names_machine(packet):
-        packet.set_text(WRITER, "")
-
-
-def our_alt_fields(packet: Packet, ours: Collection[str]) -> list[str]:
-    """Those of the fields for alt text in which no person has written."""
-    texts = _our_texts(packet, ours)
-    texts |= set(map(_shortened, texts))
-    return [field for field in ALT_FIELDS if texts.issuperset(_untranslated(packet, field))]
+def state_alt_text(packet: Packet, text: str | None, ours: Collection[str]) -> None:
+    """Write the fields in which no person has written. With no text, empty them."""
+    free, short = _our_alt_fields(packet, ours), text and _shortened(text)
+    is_long = short != text and ALT_TEXT in free
+    wanted = {ALT_TEXT: short, LONG_ALT_TEXT: text if is_long else None}
+    for field in free:
+        if own := wanted[field]:
+            set_default(packet, field, own)
+        else:
+            _drop(packet, field, _untranslated(packet, field))
+    marks = [caption_mark(own) for field in free if (own := wanted[field])]
+    packet.set_bag(ALT_MARK, marks or (["none"] if text else []))
 
 
 def was_deleted(packet: Packet, text: str) -> bool:
@@ -110,14 +112,12 @@ def was_deleted(packet: Packet, text: str) -> bool:
     return not packet.values(DESCRIPTION) and caption_mark(text) in _marks(packet)
 
 
-def _state_alt_text(packet: Packet, text: str, ours: Collection[str]) -> None:
-    free, short = our_alt_fields(packet, ours), _shortened(text)
-    if ALT_TEXT in free:
-        set_default(packet, ALT_TEXT, short)
-    if len(free) == len(ALT_FIELDS) and short != text:
-        set_default(packet, LONG_ALT_TEXT, text)
-    elif LONG_ALT_TEXT in free:
-        _drop(packet, LONG_ALT_TEXT, _untranslated(packet, LONG_ALT_TEXT))
+def _our_alt_fields(packet: Packet, ours: Collection[str]) -> list[str]:
+    if not (marks := set(packet.values(ALT_MARK))):  # An earlier release wrote the caption there.
+        texts = _our_texts(packet, ours) if packet.tags & _ALT else ()
+        marks = {caption_mark(form) for text in texts for form in (text, _shortened(text))}
+    held = {field: set(map(caption_mark, _untranslated(packet, field))) for field in ALT_FIELDS}
+    return [field for field in ALT_FIELDS if held[field] <= marks]
 
 
 def _shortened(text: str) -> str:
@@ -133,11 +133,6 @@ def _our_texts(packet: Packet, ours: Collection[str]) -> set[str]:
     fields = (DESCRIPTION, TIFF_DESCRIPTION, *ALT_FIELDS) if (marks := _marks(packet)) else ()
     held = {clean_text(text) for field in fields for text in packet.values(field)}
     return {*ours, *(text for text in held if caption_mark(text) in marks)}
-
-
-def _drop_alt_text(packet: Packet, texts: set[str]) -> None:
-    _drop(packet, ALT_TEXT, texts | set(map(_shortened, texts)))
-    _drop(packet, LONG_ALT_TEXT, texts)
 
 
 def _drop(packet: Packet, field: str, texts: Collection[str]) -> None:
@@ -176,13 +171,15 @@ def copy_fields(sidecar: Packet, photo: Blocks, ours: Collection[str]) -> None:
     marks = copied_fields(sidecar)
     if not (marks or photo.older or photo.packet.tags):
         return
-    drop_alt_text(given := photo.as_xmp(), ours)
+    state_alt_text(given := photo.as_xmp(), None, ours)
+    if _names_machine(given):
+        given.set_text(WRITER, "")
     wanted = {tag for tag in _others(given, _STATED) if not _TECHNICAL.match(tag)}
     wanted -= _DATES if photo.values(*EXIF_TAKEN) else set()
     # Alt text is the one field that an export could put in front of the photo's own.
     is_whole = is_ours(sidecar)
     wanted &= wanted if is_whole else _ALT
-    free = set(map(tag_of, our_alt_fields(sidecar, ours))) & wanted
+    free = set(map(tag_of, _our_alt_fields(sidecar, ours))) & wanted
     for tag in sorted({*marks, *wanted}):
         held, now = sidecar.fingerprint(tag), given.fingerprint(tag) if tag in wanted else None
         if held == marks.get(tag) or tag in free:

@@ -23,7 +23,7 @@ from .selection import count
 
 BATCH = 1024
 
-# The chosen photos, and the rejected ones that there is work on.
+# The chosen photos, the rejected ones that there is work on, and those with only alt text to give.
 _ITEMS = """CREATE TEMPORARY TABLE to_export AS
 WITH written AS (FROM raw.sidecars WHERE kind = if($kind = 'txt', 'txt', 'xmp')),
 passed_over AS (FROM raw.sidecars WHERE kind = 'overwritten' AND $kind <> 'txt'),
@@ -42,7 +42,8 @@ SELECT path, sha256, caption, if(winner = 'restored', 'review', source) AS sourc
     if(status = 'unreviewed', machine_caption, NULL) AS machine_caption, maker, keywords,
     [l FOR l IN coalesce(lineages, []) IF lower(l[-1]) IN [lower(t) FOR t IN keywords]] AS lineages,
     coalesce(own_keywords, []) AS peoples_keywords, coalesce(keyword_paths, []) AS keyword_paths,
-    coalesce(takeout, []) AS takeout, embedded,
+    coalesce(takeout, []) AS takeout, embedded, if($kind = 'txt', NULL, alt_text) AS alt_text,
+    alt_status <> 'unreviewed' AS is_alt_reviewed, coalesce(is_alt_only, false) AS is_alt_only,
     coalesce(ours.texts, []) AS ours, coalesce(theirs.texts, []) AS overwritten,
     coalesce(caption IN (sidecar, embedded), false) AS is_quoted,
     list_sort([t FOR t IN coalesce(corrected, []) IF t <> caption AND winner = 'review'])
@@ -50,14 +51,20 @@ SELECT path, sha256, caption, if(winner = 'restored', 'review', source) AS sourc
     list_sort(coalesce(rejected, [])) AS rejected, coalesce(removed, []) AS removed,
     coalesce(caption IN erased AND erased_at > coalesce(touched.entry, ''), false) AS is_erased,
     coalesce(flag = 'replaced', false) AS is_replaced, disowned.item IS NOT NULL AS is_disowned
-FROM (FROM chosen UNION ALL BY NAME FROM selected WHERE status = 'rejected') c
+FROM (
+    FROM chosen UNION ALL BY NAME FROM selected WHERE status = 'rejected'
+    UNION ALL BY NAME SELECT * REPLACE (NULL AS caption, own_keywords AS keywords),
+        true AS is_alt_only
+    FROM selected ANTI JOIN chosen USING (path)
+    WHERE has_own_alt_text AND status <> 'rejected' AND $kind <> 'txt'
+) c
 LEFT JOIN raw.exported('written') ours ON ours.item = c.item
 LEFT JOIN raw.exported('passed_over') theirs ON theirs.item = c.item
 LEFT JOIN touched ON touched.item = c.item
 LEFT JOIN disowned ON disowned.item = c.item
 LEFT JOIN lineages USING (path)
 WHERE caption IS NOT NULL OR ours.texts IS NOT NULL OR len(removed) > 0 OR $kind = 'embedded'
-    OR ($takes_rejected AND $kind = 'xmp' AND len(keywords) > 0)"""
+    OR $kind = 'xmp' AND (has_own_alt_text OR $takes_rejected AND len(keywords) > 0)"""
 _BY_FOLDER = "FROM to_export ORDER BY regexp_replace(path, '[^/]*$', ''), path"
 REPLACED = "Another picture has taken this photo's place. Review it first."
 ERASED = "Someone deleted this description from the sidecar. Approve it again to put it back."
@@ -122,7 +129,11 @@ class ExportItem:
     path: str
     sha256: str
     caption: str | None
-    """None if it was rejected."""
+    """None if it was rejected, or if `is_alt_only`."""
+    alt_text: str | None
+    is_alt_reviewed: bool
+    is_alt_only: bool
+    """Whether its caption is not among those asked for, and so stays in its files as it is."""
     source: str
     machine_caption: str | None
     """What `--overwrite` puts in place of a person's text that review has not reached."""
@@ -154,6 +165,11 @@ class ExportItem:
     @property
     def credit(self) -> str | None:
         return self.maker if self.source == "machine" else None
+
+    @property
+    def reviewed_alt_text(self) -> str | None:
+        """Where no caption of ours is written, only alt text that a person has passed is."""
+        return self.alt_text if self.is_alt_reviewed else None
 
     @property
     def terms(self) -> ExportedKeywords:
@@ -245,9 +261,10 @@ def _items(job: PerPhotoJob, connection: Connection) -> Iterator[ExportItem]:
         for item in (ExportItem(**row) for row in batch.to_pylist()):
             is_in_file = item.source in ("sidecar", "embedded") and job.kind != "txt"
             gives_way = job.overwrite or item.caption in item.overwritten
-            if is_in_file and gives_way and item.machine_caption:
+            if is_in_file and gives_way and item.machine_caption and item.caption:
                 item = replace(
                     item, caption=item.machine_caption, source="machine", is_quoted=False
                 )
-            caption = item.caption and clean_text(as_xml(item.caption))
-            yield item if caption == item.caption else replace(item, caption=caption)
+            caption, alt_text = (t and clean_text(as_xml(t)) for t in (item.caption, item.alt_text))
+            is_clean = (caption, alt_text) == (item.caption, item.alt_text)
+            yield item if is_clean else replace(item, caption=caption, alt_text=alt_text)

@@ -24,8 +24,13 @@ _SELECTED = f"""CREATE TEMPORARY TABLE selected AS
 SELECT * REPLACE (
     {", ".join(f"if(caption = machine_caption, {name}, NULL) AS {name}" for name in _MAKER)},
     if($least IS NULL OR confidence >= $least, machine_caption, NULL) AS machine_caption,
-    coalesce(keywords, []) AS keywords
-), concat_ws(', ', captioner, model) AS maker
+    coalesce(keywords, []) AS keywords,
+    if(alt_status <> 'unreviewed' OR $takes_unreviewed AND ($least IS NULL OR confidence >= $least),
+        alt_text, NULL) AS alt_text
+), concat_ws(', ', captioner, model) AS maker,
+    -- Whether it is exported for its alt text, even if not for its caption.
+    alt_decision IS NOT NULL AND ($statuses IS NULL OR alt_text IS NULL
+        OR alt_status IN $statuses::VARCHAR[]) AS has_own_alt_text
 FROM ({{photos}}) WHERE {UNDER} AND ($archive IS NULL OR archive = $archive)"""
 _CHOSEN = """CREATE TEMPORARY TABLE chosen AS FROM selected
 WHERE caption IS NOT NULL AND ($1 IS NULL OR status IN $1::VARCHAR[])"""
@@ -42,8 +47,15 @@ _INSTEAD = f"""WITH joined AS (
 )
 SELECT * REPLACE (
     if(is_persons, caption, machine_caption) AS caption, if(is_persons, decision, NULL) AS decision,
-    if(is_persons, source, 'machine') AS source, if(is_persons, status, 'unreviewed') AS status
-) FROM joined"""
+    if(is_persons, source, 'machine') AS source, if(is_persons, status, 'unreviewed') AS status,
+    if(keeps_alt_text, alt_status, 'unreviewed') AS alt_status,
+    if(keeps_alt_text, alt_text, raw.with_lettering(machine_caption, raw.lettering(text)))
+        AS alt_text
+) FROM (
+    SELECT *, alt_decision IS NOT NULL OR list_contains(rejected, machine_caption)
+        OR is_persons AND (is_reviewers OR alt_follows) AS keeps_alt_text
+    FROM joined
+)"""
 # A table of one run is for comparing that run, so review counts only where it judged those words.
 _SAME_WORDS = """m.caption IN (p.caption, p.decided_caption) OR p.status = 'rejected' AND (
     list_contains(p.decided_texts, m.caption) OR list_contains(p.rejected, m.caption)
@@ -75,9 +87,9 @@ FROM chosen"""
 _ILL_FITTING = """DELETE FROM chosen
 WHERE caption IS NULL OR $1 IS NOT NULL AND source <> 'review' AND coalesce(score < $1, true)"""
 # Under --overwrite, the machine's caption takes the place of a person's, so it must pass too.
-_NO_REPLACEMENT = (
-    "UPDATE chosen SET machine_caption = NULL WHERE coalesce(machine_score < $1, true)"
-)
+_NO_REPLACEMENT = """UPDATE chosen SET machine_caption = NULL,
+    alt_text = if(alt_status = 'unreviewed' AND $1 IS NOT NULL, NULL, alt_text)
+WHERE coalesce(machine_score < $1, true)"""
 
 
 @dataclass(frozen=True)
@@ -118,13 +130,16 @@ class Selection:
         `per_photo` is for exports that write a file for each photo.
         """
         photos = "FROM raw.reviewed"
-        values = {"under": self.under, "archive": self.archive, "least": self.min_confidence}
+        values: dict[str, object] = {"under": self.under, "archive": self.archive}
+        values["least"] = self.min_confidence
+        statuses = self.status and STATUSES[self.status]
+        values |= {"statuses": statuses, "takes_unreviewed": takes_unreviewed(self.status)}
         if self.run or self.captioner:
             counts = _SAME_WORDS if self.run and not per_photo else "true"
             photos = _INSTEAD.format(view=self._view, counts=counts)
             values |= {"run": self.run, "captioner": self.captioner}
         connection.execute(_SELECTED.format(photos=photos), values)
-        connection.execute(_CHOSEN, [self.status and STATUSES[self.status]])
+        connection.execute(_CHOSEN, [statuses])
         doubtful = connection.execute(_DOUBTFUL).fetchall()
         if unknown := doubtful.count((None,)):
             notice(
@@ -132,7 +147,7 @@ class Selection:
                 "left out. Drop --min-confidence, or review them."
             )
         # With everything rejected, an export that is left empty replaces the one that had them.
-        excuse = "true" if allow_empty else "status = 'rejected'"
+        excuse = "true" if allow_empty else "status = 'rejected' OR has_own_alt_text"
         if not (count(connection, "chosen") or count(connection, "selected", excuse)):
             raise self._nothing(connection)
 
@@ -185,6 +200,10 @@ class Selection:
         given = (field.name for field in fields(self) if getattr(self, field.name) != field.default)
         filters = " ".join(f"--{name.replace('_', '-')} {getattr(self, name)}" for name in given)
         return UsageError(f"No caption matches {filters}. Widen that, or caption more photos.")
+
+
+def takes_unreviewed(status: str | None) -> bool:
+    return status in (None, "unreviewed")
 
 
 def count(connection: Connection, table: str, condition: str = "true") -> int:

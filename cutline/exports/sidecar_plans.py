@@ -23,6 +23,7 @@ from .fields import (
     copy_fields,
     is_bare,
     is_ours,
+    state_alt_text,
     state_caption,
     state_quotes,
     take_back_caption,
@@ -97,6 +98,8 @@ def planned(job: PerPhotoJob, place: SidecarTarget) -> PhotoPlan:
     try:
         if place.item.is_replaced and not job.overwrite and _holds_words(place):
             return PhotoPlan(PhotoOutcome(place.item.path, "kept", REPLACED))
+        if place.item.is_alt_only:
+            return _alt_text_plan(place)
         if place.item.caption is None:
             return _withdrawal(job, place)
         return (_xmp_plan if job.kind == "xmp" else _txt_plan)(job, place, place.item.caption)
@@ -138,19 +141,22 @@ def _xmp_plan(job: PerPhotoJob, place: SidecarTarget, caption: str) -> PhotoPlan
     is_erased = bool(own) and all(_is_erased(one, item, kept or caption) for one in own)
     if is_erased and not (kept or job.overwrite):
         kept = ERASED
+    alt_text = item.reviewed_alt_text if kept else item.alt_text
     # Some programs fall back on the partner's sidecar, which would hide this photo's own text.
-    if not own and (not kept or (kept == caption and place.partner)):
+    if not own and (not kept or alt_text or (kept == caption and place.partner)):
         own, texts = [Sidecar.read(place.new())], [""]
     writes, notes = [], []
     for sidecar, theirs in zip(own, texts, strict=True):
         photo.lend_fields(packet := place.packet(sidecar))
         if theirs and (kept or (theirs == caption and not job.overwrite)):
-            take_back_caption(packet, item.ours)
+            take_back_caption(packet, item.ours, item.reviewed_alt_text)
         elif not kept or (not is_erased and _hides_text(sidecar, item)):
             # Where our sidecar would hide a person's text, it takes a copy.
             text = kept or caption
-            state_caption(packet, text, None if kept else item.credit, item.ours)
+            state_caption(packet, text, None if kept else item.credit, item.ours, alt_text)
             photo.cover(packet, text, text != theirs and text in (*texts, *behind, *item.elsewhere))
+        else:
+            state_alt_text(packet, alt_text, item.ours)
         notes += photo.lend_keywords(packet)
         if packet.changed:
             writes.append((sidecar.path, partial(sidecar.replace, bytes(packet))))
@@ -159,6 +165,24 @@ def _xmp_plan(job: PerPhotoJob, place: SidecarTarget, caption: str) -> PhotoPlan
     notes += [item.note("overwritten", text) for text in hidden]
     if writes and not (item.is_quoted or caption in (*texts, *behind)):
         notes.append(item.note("xmp", caption))
+    return PhotoPlan(PhotoOutcome(item.path, "written" if writes else "unchanged"), writes, notes)
+
+
+def _alt_text_plan(place: SidecarTarget) -> PhotoPlan:
+    item, existing, photo = place.item, place.existing(), _Photo(place.item)
+    own = [path for path, is_shared in existing.items() if not is_shared]
+    writes, notes = [], []
+    for sidecar in map(Sidecar.read, own or ([place.new()] if item.alt_text else [])):
+        photo.lend_fields(packet := place.packet(sidecar))
+        if not own:  # It must hide nothing that the photo says.
+            if text := next(filter(None, _texts_behind(item, existing, photo.written)), ""):
+                state_caption(packet, text, None, item.ours)
+                photo.cover(packet, text, is_copy=True)
+            notes += photo.lend_keywords(packet)
+        state_alt_text(packet, item.alt_text, item.ours)
+        if packet.changed:
+            data = b"" if is_bare(packet) else bytes(packet)
+            writes.append((sidecar.path, partial(sidecar.replace, data)))
     return PhotoPlan(PhotoOutcome(item.path, "written" if writes else "unchanged"), writes, notes)
 
 
@@ -188,9 +212,10 @@ def _texts_behind(item: ExportItem, existing: dict[Path, bool], inside: Written)
 
 
 def _withdrawal(job: PerPhotoJob, place: SidecarTarget) -> PhotoPlan:
-    """A rejection is of the caption alone, so the keywords are kept up."""
+    """A rejection is of the caption alone, so the keywords and alt text are kept up."""
     item, existing, writes, notes, was_there = place.item, place.existing(), [], [], False
-    if job.kind == "xmp" and job.takes_rejected and item.keywords and all(existing.values()):
+    has_news = item.reviewed_alt_text or (job.takes_rejected and item.keywords)
+    if job.kind == "xmp" and has_news and all(existing.values()):
         existing[place.new()] = False
     for sidecar in map(Sidecar.read, existing):
         # The partner's sidecar is put right by its own plan, and never loses a text that stands.
@@ -201,7 +226,8 @@ def _withdrawal(job: PerPhotoJob, place: SidecarTarget) -> PhotoPlan:
             continue
         if job.kind == "xmp":
             packet = place.packet(sidecar)
-            was_there |= take_back_caption(packet, item.ours)
+            alt_text = None if existing[sidecar.path] else item.reviewed_alt_text
+            was_there |= take_back_caption(packet, item.ours, alt_text)
             if not existing[sidecar.path]:
                 (photo := _Photo(item)).lend_fields(packet)
                 notes += photo.lend_keywords(packet, job.takes_rejected)

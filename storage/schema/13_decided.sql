@@ -12,8 +12,9 @@ CREATE OR REPLACE VIEW raw.decided AS
 WITH logged AS MATERIALIZED (FROM raw.applied),
 verdicts AS (
     SELECT item, entry AS decision, action, caption AS decided_caption, sha256 AS decided_sha256,
-        keywords AS decided_keywords, texts AS decided_texts, alt_text AS seen_alt_text,
-        replaced AS replaced_caption, is_note AS decided_note
+        keywords AS decided_keywords, texts AS decided_texts, is_note AS decided_note,
+        regexp_extract(replace(alt_text, coalesce(replaced, caption), ''), 'It reads "([^"]+)"\.$', 1)
+            AS seen_lettering
     FROM logged WHERE action IN ('approve', 'edit', 'reject') AND NOT undone
     QUALIFY row_number() OVER (PARTITION BY item ORDER BY entry DESC) = 1
 ),

@@ -1,13 +1,13 @@
 -- The review app runs this file too, so it may read nothing but `raw.undecided` and 13_decided.sql.
 
--- What was read in a picture, if it is as short as a sign. A line counts if it has a word, and only
--- what sentences are made of. That leaves out a negative's number, and most of what OCR imagines.
+-- What was read in a picture, if it is as short as a sign. A line counts if it has a word and no
+-- stray symbols. That leaves out a negative's number, and most of what OCR imagines.
 CREATE OR REPLACE MACRO raw.lettering(text) AS
 CASE WHEN length(text) <= 100 THEN rtrim(array_to_string([
     trim(line) FOR line IN string_split(replace(text, '"', ''), E'\n')
-    IF regexp_full_match(line, '[\pL\pM\pN .,:;!?&$''’()/-]+') AND regexp_matches(strip_accents(line),
-        '(?i)(^|[^\pL\pN])([a-z]{2,}[aeiouy][a-z]*|[a-z][aeiouy][a-z]+|[aeiouy][a-z]{2,})($|[^\pL\pN])'
-        || '|[^\P{L}\p{Latin}]{3}')
+    IF NOT regexp_matches(line, '[*+<=>\[\\\]^_`{|}~]') AND regexp_matches(strip_accents(line),
+        '(?i)\b([a-z]{2,}[aeiouy][a-z]*|[a-z][aeiouy][a-z]+|[aeiouy][a-z]{2,})\b'
+        || '|[\x{370}-\x{1fff}\x{3040}-\x{d7af}]{3}')
 ], ' '), ' .,:;') END;
 
 CREATE OR REPLACE MACRO raw.with_lettering(caption, lettering) AS
@@ -85,20 +85,20 @@ shown AS (
         END AS is_note
     FROM settled
 ),
-derived AS (
+sourced AS (
     SELECT *, alt_action IS NULL AND NOT is_note AS alt_follows,
+        action IN ('approve', 'edit') AND NOT coalesce(decided_note, is_note) AS is_reviewers,
+        CASE WHEN is_reviewers THEN decided_caption WHEN NOT is_note THEN shown
+            WHEN NOT coalesce(list_contains(rejected, machine_caption), false) THEN machine_caption
+        END AS alt_caption,
         -- A verdict fixes the lettering that the person saw, and lets in none that they did not.
-        CASE WHEN alt_action IN ('approve', 'edit') THEN decided_alt_text
-            WHEN action IN ('approve', 'edit') AND NOT coalesce(decided_note, is_note)
-            THEN raw.with_lettering(decided_caption, regexp_extract(
-                replace(seen_alt_text, coalesce(replaced_caption, decided_caption), ''),
-                ' It reads "([^"]+)"\.$', 1
-            ))
-            ELSE raw.with_lettering(CASE WHEN NOT is_note THEN shown
-                WHEN NOT coalesce(list_contains(rejected, machine_caption), false) THEN machine_caption
-            END, raw.lettering(text))
-        END AS shown_alt_text
+        if(is_reviewers, seen_lettering, raw.lettering(text)) AS lettering
     FROM shown
+),
+derived AS (
+    SELECT *, if(alt_action IN ('approve', 'edit'), decided_alt_text,
+        raw.with_lettering(alt_caption, lettering)) AS shown_alt_text
+    FROM sourced
 )
 SELECT *,
     if(alt_action = 'reject' OR alt_follows AND status = 'rejected', NULL, shown_alt_text) AS alt_text,

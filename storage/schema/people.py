@@ -116,9 +116,9 @@ SIDECARS = Table(
     "sidecars",
     pa.schema(
         [
-            # txt, xmp or catalogue; or `overwritten`, for a person's text that a sidecar
-            # was told to hide; or `copy`, for the path and hash of a file from `export embedded`;
-            # or `keyword`, for a person's that was copied into a sidecar from elsewhere.
+            # txt, xmp, catalogue or `catalogue alt text`; or `overwritten`, for a person's text
+            # that a sidecar was told to hide; or `copy`, for the path and hash of a file from
+            # `export embedded`; or `keyword`, for a person's that was copied into a sidecar.
             ("kind", pa.string()),
             ("path", pa.string()),  # The photo's.
             ("sha256", pa.string()),

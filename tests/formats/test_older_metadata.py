@@ -95,11 +95,11 @@ def test_the_iptc_digest_stays_as_fresh_or_as_stale_as_it_was(tmp_path, suffix, 
 
 @pytest.mark.parametrize("text", ["A dog runs. " * 40, "word " * 97, "犬" * 300])
 def test_alt_text_keeps_to_its_limit_and_is_still_known_as_ours(text):
-    state_caption(packet := Packet(), text := text.strip(), "model", ())
+    state_caption(packet := Packet(), text := text.strip(), "model", (), text)
     [alt] = packet.values(ALT_TEXT)
     assert 200 < len(alt) <= 250 and text.startswith(alt.removesuffix("…"))
     assert packet.values(LONG_ALT_TEXT) == [text]
-    state_caption(shorter := Packet(bytes(packet)), "a cat", "model", ())
+    state_caption(shorter := Packet(bytes(packet)), "a cat", "model", (), "a cat")
     assert (shorter.values(ALT_TEXT), shorter.values(LONG_ALT_TEXT)) == (["a cat"], [])
     assert take_back_caption(packet, ()) and not packet.tags
 

@@ -18,6 +18,8 @@ CAPTION_MARK = "cutline:MachineCaptionDigest"
 """Holds while the text is as Cutline wrote it, so a person's edit makes the text theirs."""
 QUOTE_MARK = "cutline:CopiedCaptionDigests"
 """The same for a person's description that Cutline copied into a sidecar, from the photo."""
+ALT_MARK = "cutline:AltTextDigests"
+"""The same for alt text."""
 FIELD_MARK = "cutline:CopiedFields"
 """The other fields that it copied, each with its fingerprint."""
 

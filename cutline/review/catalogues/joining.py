@@ -18,12 +18,14 @@ from .file_columns import Claim, FileColumn
 from .matching import Matched, Named, PhotoLookup
 from .records import TEXTS, Fields
 
+FILLED_KINDS = {"caption": "catalogue", "alt_text": "catalogue alt text"}
+"""The fields that can fill a catalogue's cells, each with its kind in the table `sidecars`."""
 _SAID = ("description", "title", "place", "date", "keywords")
 _TAKEN = (
     "It describes the picture that {} held before. If it is right for this one too, run "
     "`cutline catalogue forget` and import it again."
 )
-_FILLED = """WITH filled AS (FROM raw.sidecars WHERE kind = 'catalogue')
+_FILLED = """WITH filled AS (FROM raw.sidecars WHERE kind = $kind)
 FROM raw.exported('filled')"""
 
 _IMPORTS = "SELECT catalogue, under, min(entry) AS entry FROM raw.waiting GROUP BY ALL ORDER BY 3"
@@ -109,9 +111,10 @@ def following(
     return replace(matched, rows=[[follow(one, own) for one in row] for row, own in rows]), kept
 
 
-def filled_texts(home: Workspace) -> dict[str, list[str]]:
+def filled_texts(home: Workspace, field: str = "caption") -> dict[str, list[str]]:
     """By item, the texts that `catalogue fill` put among people's own."""
-    return dict(zip(*query(home, _FILLED).to_pydict().values(), strict=True))
+    found = query(home, _FILLED, {"kind": FILLED_KINDS[field]})
+    return dict(zip(*found.to_pydict().values(), strict=True))
 
 
 def keep_waiting(

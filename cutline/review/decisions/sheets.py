@@ -1,6 +1,6 @@
 """Decisions from a table, for those who review in a spreadsheet."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from cutline.archive.sources import under_label
 from cutline.errors import UsageError
 from cutline.formats.tables.columns import Column, Row, is_blank, name_key
 from cutline.formats.text import clean_text
-from cutline.review.catalogues.joining import filled_texts
+from cutline.review.catalogues.joining import FILLED_KINDS, filled_texts
 from cutline.review.catalogues.layouts import Choices, Layout, with_options
 from cutline.review.catalogues.matching import NAMING, Matched, PhotoLookup
 from cutline.review.sidecars import read_sidecars
@@ -19,6 +19,8 @@ from . import log
 from .changes import Change, Verdict, record
 from .log import Decision
 from .states import (
+    ALT_STATUS,
+    ALT_TEXT,
     CAPTION,
     KEYWORDS,
     STATE,
@@ -35,6 +37,8 @@ from .states import (
 _COLUMNS = [
     Column(CAPTION, ("caption",), required=False),
     Column(STATUS, ("action", "verdict", "status", "decision"), required=False),
+    Column(ALT_TEXT, ("alt_text",), required=False),
+    Column(ALT_STATUS, ("alt_status",), required=False),
     Column(KEYWORDS, ("keywords",), required=False),
     *(Column(name, required=False) for name in (STATE, "sha256", "decision")),
     Column("add_keywords", ("add_keyword",), required=False),
@@ -53,7 +57,8 @@ WHERE sha256 IN (FROM unnest($hashes::VARCHAR[])) GROUP BY sha256"""
 _KNOWN = """WITH asked AS (FROM raw.item_places WHERE item IN (FROM unnest($items::VARCHAR[])))
 SELECT item, list(DISTINCT caption) AS texts FROM (
     SELECT item, caption FROM asked JOIN raw.results USING (sha256)
-    UNION ALL SELECT item, caption FROM raw.assigned SEMI JOIN asked USING (item)
+    UNION ALL SELECT item, unnest([caption, alt_text]) FROM raw.assigned
+    SEMI JOIN asked USING (item)
 ) WHERE caption IS NOT NULL GROUP BY item"""
 _GONE = "Its picture is no longer in the archive."
 _STALE = "{} has changed since this row was exported: it is now {}. Export the table again."
@@ -86,13 +91,16 @@ def import_decisions(
     home = Workspace.open(workspace)
     layout = Layout.read(file, with_options(columns, file=photo_column), NAMING, _COLUMNS)
     table = list(layout.table.select(_COLUMNS))
-    deciding_columns = {CAPTION, STATUS, KEYWORDS, "add_keywords", "remove_keywords"}
+    deciding_columns = {column.name for column in _COLUMNS} - {STATE, "sha256", "decision"}
     if not any(deciding_columns & row.cells.keys() for row in table):
-        raise UsageError(f"{table[0].path} has no column called caption or status. Add one.")
+        raise UsageError(
+            f"{table[0].path} has no column called caption or status, or alt_text. Add one."
+        )
     read_sidecars(home, under_label(under))
     partners = PhotoLookup.of(home, under)
     matched = partners.match_table(layout)
-    whole, filled = {row.place: row for row in layout.table.rows}, filled_texts(home)
+    whole = {row.place: row for row in layout.table.rows}
+    filled = [filled_texts(home, field) for field in FILLED_KINDS]
     with deciding(home) as rows:
         joined, lone = _joined(rows, table, partners, matched)
         states = states_of(rows, {item for item, _ in joined})
@@ -104,7 +112,8 @@ def import_decisions(
         for item, row in joined:
             if not (change := _change(row, states[item], known.get(item, ()))):
                 continue
-            if why := _unclear(change, states[item], whole[row.place], filled.get(item, ())):
+            own = [texts.get(item, ()) for texts in filled]
+            if why := _unclear(change, states[item], whole[row.place], own):
                 unclear[row.place] = why
             else:
                 changes[item] = _agreed(changes.get(item), change, [*asking[item], row])
@@ -122,20 +131,30 @@ def import_decisions(
     return Decided(done.decisions, len(unchanged), lone, conflicts, matched.choice.names)
 
 
-def _unclear(change: Change, state: ItemState, row: Row, filled: Collection[str]) -> str:
-    """A filled catalogue's row has two texts, and a status must not go to the wrong one."""
-    if change.verdict not in ("approve", "reject") or change.made_from != state.revision:
+def _unclear(change: Change, state: ItemState, row: Row, filled: Sequence[Collection[str]]) -> str:
+    """A filled catalogue's row has two of each text, and a status must not go to the wrong one."""
+    if change.made_from != state.revision:
         return ""
-    if state.source not in (None, "machine", "review") and change.caption != state.caption:
+    is_persons = state.source not in (None, "machine", "review")
+    if change.verdict in ("approve", "reject") and is_persons and change.caption != state.caption:
         return (
             f"It shows the machine's caption, and {state.path} has a person's, which stays. "
             f"To replace that, write the text in {CAPTION} and set the status to edited."
         )
-    cells = [comparable(cell) for cell in row.cells.values() if isinstance(cell, str)]
-    text = comparable(change.caption or "")
-    is_changed = change.caption in filled and CAPTION in row.cells and cells.count(text) < 2
-    if change.verdict == "approve" and is_changed:
-        return f"Its description differs from {CAPTION}. Put the text to approve in both."
+    if "approve" not in (change.verdict, change.alt_verdict):
+        return ""
+    cells = Counter(
+        comparable(cell)
+        for name, cell in row.cells.items()
+        if isinstance(cell, str) and name not in (CAPTION, ALT_TEXT)
+    )
+    texts = {CAPTION: change.caption, ALT_TEXT: change.alt_text}
+    for (column, text), own in zip(texts.items(), filled, strict=True):
+        if text and text in own and column in row.cells:
+            cells[comparable(text)] -= 1
+            if cells[comparable(text)] < 0:
+                what = "description" if column == CAPTION else "alt text"
+                return f"Its {what} differs from {column}. Put the text to approve in both."
     return ""
 
 
@@ -181,20 +200,21 @@ def _exported(row: Row) -> RowState | None:
 
 
 def _change(row: Row, state: ItemState, known: Sequence[str]) -> Change | None:
-    word, text, exported = row.text(STATUS), unguarded(row.text(CAPTION)), _exported(row)
-    word = "" if is_blank(word) else word
+    exported = _exported(row)
+    text, alt_text = unguarded(row.text(CAPTION)), unguarded(row.text(ALT_TEXT))
     text = "" if is_blank(text) and not (exported and exported.had_caption(text)) else text
-    if name_key(word) not in _VERDICTS:
-        raise UsageError(
-            f"{row.where}: the status is {word!r}. Write approved, edited or rejected, or nothing."
-        )
+    if is_blank(alt_text) and not (exported and exported.had_alt_text(alt_text)):
+        alt_text = ""
     change = Change(
         state.item,
         state.version,
-        _VERDICTS[name_key(word)],
+        _verdict(row, STATUS),
         text or None,
         add=_listed(row, "add_keywords"),
         remove=_listed(row, "remove_keywords"),
+        alt_verdict=_verdict(row, ALT_STATUS),
+        # A list of names and statuses speaks of the photos as they stand.
+        alt_text=alt_text if exported or text else alt_text or None,
     )
     try:
         if exported:
@@ -203,11 +223,28 @@ def _change(row: Row, state: ItemState, known: Sequence[str]) -> Change | None:
             change = _wishes(row, change, known, state)
         if change.verdict == "edit":
             log.checked_caption(text)
+        if change.alt_verdict == "edit":
+            log.checked_alt_text(alt_text)
+        elif change.alt_verdict == "approve" and change.alt_text == "":
+            raise UsageError("It shows no alt text to approve. Write one.")
         for term in (*change.add, *change.remove):
             log.checked_keyword(term)
     except UsageError as error:
         raise UsageError(f"{row.where}: {error}") from None
-    return change if change.verdict or change.add or change.remove else None
+    # With both statuses filled down, a corrected caption must not leave its old alt text.
+    is_alike = change.alt_verdict == ("approve" if change.verdict == "edit" else change.verdict)
+    if state.alt_follows and is_alike:
+        change = replace(change, alt_verdict=None)
+    return change if change.verdict or change.alt_verdict or change.add or change.remove else None
+
+
+def _verdict(row: Row, column: str) -> Verdict | None:
+    word = "" if is_blank(row.text(column)) else row.text(column)
+    if name_key(word) not in _VERDICTS:
+        raise UsageError(
+            f"{row.where}: the status is {word!r}. Write approved, edited or rejected, or nothing."
+        )
+    return _VERDICTS[name_key(word)]
 
 
 def _edits(row: Row, change: Change, exported: RowState, state: ItemState) -> Change:
@@ -218,7 +255,12 @@ def _edits(row: Row, change: Change, exported: RowState, state: ItemState) -> Ch
         verdict = "edit"
     elif verdict == "approve" and not change.caption:
         raise UsageError("It shows no caption to approve. Write one.")
-    change = replace(change, made_from=exported.revision, verdict=verdict)
+    alt_verdict = change.alt_verdict
+    alt_verdict = None if alt_verdict == _VERDICTS[exported.alt_status] else alt_verdict
+    is_retyped = ALT_TEXT in row.cells and not exported.had_alt_text(change.alt_text or "")
+    if is_retyped and alt_verdict != "reject":
+        alt_verdict = "edit"
+    change = replace(change, made_from=exported.revision, verdict=verdict, alt_verdict=alt_verdict)
     if KEYWORDS not in row.cells:
         return change
     terms = _terms(row)
@@ -241,13 +283,13 @@ def _edits(row: Row, change: Change, exported: RowState, state: ItemState) -> Ch
 
 def _wishes(row: Row, change: Change, known: Sequence[str], state: ItemState) -> Change:
     """A row that was made by hand knows of no decision but the one in its cell `decision`."""
-    texts = filter(None, [*known, state.catalogue, *(state.file_texts or ())])
-    if (
-        change.caption
-        and change.verdict != "reject"
-        and comparable(change.caption) not in map(comparable, texts)
+    known = [*known, state.machine_caption or ""]
+    if change.verdict != "reject" and _is_new(
+        change.caption, [*known, state.catalogue, *(state.file_texts or ())]
     ):
         change = replace(change, verdict="edit")
+    if change.alt_verdict != "reject" and _is_new(change.alt_text, [*known, state.shown_alt_text]):
+        change = replace(change, alt_verdict="edit")
     held = set(map(_folded, state.keywords or ()))
     if typed := [term for term in _terms(row) if _folded(term) not in held]:
         raise UsageError(
@@ -256,7 +298,13 @@ def _wishes(row: Row, change: Change, known: Sequence[str], state: ItemState) ->
         )
     if change.verdict and state.decision not in (None, row.text("decision")):
         return replace(change, made_from="", caption=change.caption or state.caption)
+    if change.alt_verdict and state.alt_decision:
+        return replace(change, made_from="")
     return change
+
+
+def _is_new(text: str | None, known: Sequence[str | None]) -> bool:
+    return bool(text and comparable(text) not in map(comparable, filter(None, known)))
 
 
 def _listed(row: Row, column: str) -> list[str]:
@@ -283,9 +331,12 @@ def _agreed(other: Change | None, change: Change, rows: Sequence[Row]) -> Change
         return change
     is_same = other.caption == change.caption or not (other.caption and change.caption)
     is_split = (other.verdict == "reject") != (change.verdict == "reject")
-    if other.verdict and change.verdict and (is_split or not is_same):
+    alts = {(one.alt_verdict, one.alt_text) for one in (other, change) if one.alt_verdict}
+    if len(alts) > 1 or (other.verdict and change.verdict and (is_split or not is_same)):
         raise UsageError(
             f"{rows[-1].where} and {rows[-2].place} disagree about one photo. Keep one."
         )
     first = other if other.verdict or not change.verdict else change
+    for alt_verdict, alt_text in alts:
+        first = replace(first, alt_verdict=alt_verdict, alt_text=alt_text)
     return replace(first, add=[*other.add, *change.add], remove=[*other.remove, *change.remove])

@@ -28,11 +28,15 @@ STATE = "cutline_state"
 CAPTION = "cutline_caption"
 KEYWORDS = "cutline_keywords"
 STATUS = "cutline_status"
+ALT_TEXT = "cutline_alt_text"
+ALT_STATUS = "cutline_alt_status"
 """The columns that a filled catalogue gains beside it."""
+STATED = ("item", "revision", "status", "caption", "alt_status", "alt_text", "keywords")
+"""What `state_cell` is made of."""
 
 _STATUSES = {"u": "unreviewed", "a": "approved", "e": "edited", "r": "rejected"}
 _MARK = 6
-_FORM = re.compile(r"([uaer])-(\w{16})-(\w{12})-(\w{12})-((?:\w{6})*)", re.ASCII)
+_FORM = re.compile(r"([uaer])([uaer])-(\w{16})-(\w{12})-(\w{12})(\w{12})-((?:\w{6})*)", re.ASCII)
 _GUARD = re.compile(r"^'(?=[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 
@@ -106,30 +110,50 @@ def deciding(home: Workspace) -> Iterator[Rows]:
 @dataclass(frozen=True)
 class RowState:
     status: str
+    alt_status: str
     item: str
     revision: str
     caption: str
+    alt_text: str
     keywords: frozenset[str]
 
     @classmethod
     def read(cls, cell: str) -> "RowState | None":
         if not (found := _FORM.fullmatch(cell)):
             return None
-        marks = (found[5][at : at + _MARK] for at in range(0, len(found[5]), _MARK))
-        return cls(_STATUSES[found[1]], found[2], found[3], found[4], frozenset(marks))
+        marks = (found[7][at : at + _MARK] for at in range(0, len(found[7]), _MARK))
+        return cls(
+            _STATUSES[found[1]],
+            _STATUSES[found[2]],
+            found[3],
+            found[4],
+            found[5],
+            found[6],
+            frozenset(marks),
+        )
 
     def had_caption(self, text: str) -> bool:
         return _mark(text, 2 * _MARK) == self.caption
+
+    def had_alt_text(self, text: str) -> bool:
+        return _mark(text, 2 * _MARK) == self.alt_text
 
     def had_keyword(self, term: str) -> bool:
         return _mark(term.lower()) in self.keywords
 
 
 def state_cell(
-    item: str, revision: str, status: str, caption: str | None, keywords: Sequence[str]
+    item: str,
+    revision: str,
+    status: str,
+    caption: str | None,
+    alt_status: str,
+    alt_text: str | None,
+    keywords: Sequence[str],
 ) -> str:
     marks = "".join(_mark(term.lower()) for term in split_terms(keywords, ";"))
-    return f"{status[0]}-{item}-{revision}-{_mark(caption or '', 2 * _MARK)}-{marks}"
+    texts = "".join(_mark(text or "", 2 * _MARK) for text in (caption, alt_text))
+    return f"{status[0]}{alt_status[0]}-{item}-{revision}-{texts}-{marks}"
 
 
 def unguarded(cell: str) -> str:
