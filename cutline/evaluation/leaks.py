@@ -108,21 +108,28 @@ class LeakCheck:
         return [*self.of_sources([*memories, *self.learnt(models)]), *changed]
 
     def learnt(self, models: Iterable[tuple[str | None, str]]) -> list[str]:
-        """Name the texts that models, each a kind and a name, were trained on, as cards do."""
-        sources: list[str] = []
-        for kind, name in models:
+        """Name the texts of models, each a kind and a name, and of those that they started from."""
+        sources, waiting = list[str](), list(models)
+        for kind, name in waiting:
             folder = None
             with suppress(UsageError):  # It is on a hub, or has been removed.
                 folder = find_model(self._home, kind, name) if kind else None
             if not (folder and (card := read_card(folder))):
                 sources.append(f"the training text of {name}")
-                continue
-            sources += card.sources
-            for origin in read_origins(folder):
-                for path in filter(Path.is_absolute, map(Path, origin.sources)):
-                    for known in (path.name, path.name.partition(".")[0]):
-                        self._paths.setdefault(known, path)
+            elif origins := read_origins(folder):
+                sources += map(self._placed, card.sources, origins[-1].sources)
+                if (start := origins[-1].start) and (kind, start) not in waiting:
+                    waiting.append((kind, start))
+            else:  # An older adapter's card says only `captions`, which any data set may be called.
+                sources += [f"the training text of {name}"] if kind == "adapter" else card.sources
         return sources
+
+    def _placed(self, source: str, path: str) -> str:
+        """Name a card's source by the path that it was read from, if it is still there."""
+        if not (Path(path).is_absolute() and Path(path).exists()):
+            return source
+        self._paths[path] = Path(path)
+        return path if source == Path(path).name else f"{path}:{source.rpartition(':')[2]}"
 
     def of_sources(self, sources: Iterable[str]) -> list[str]:
         """Return notes on what leaked, or was clean, and on what could not be checked."""

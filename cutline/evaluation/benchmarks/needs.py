@@ -9,6 +9,7 @@ from cutline.captioners.qualities import DECODER, SEEING, quality_of, split_mode
 from cutline.captioners.registry import find_captioner
 from cutline.configs.benchmark import BenchmarkConfig
 from cutline.configs.training import AdapterTraining
+from cutline.evaluation.metrics.measurement import IMAGE_METRICS
 from cutline.evaluation.metrics.suite import Suite
 from cutline.storage.models import find_model
 from cutline.storage.workspace import Workspace
@@ -84,5 +85,6 @@ def of_training(settings: Any) -> list[Need]:
 
 
 def of_suite(suite: Suite) -> list[Need]:
-    needs = [Need(PRETRAINED, encoder.name) for encoder in suite.encoders.values()]
+    names = (getattr(suite.settings.encoder, IMAGE_METRICS[metric]) for metric in suite.encoders)
+    needs = [Need(PRETRAINED, name) for name in names]
     return needs + [Need("parser", suite.settings.parser)] * suite.parses

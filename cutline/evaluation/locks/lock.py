@@ -53,7 +53,7 @@ class Lock(Section):
     benchmark: BenchmarkConfig
     inputs: dict[str, dict[str, str | int]]
     unrepeatable: tuple[Unrepeatable, ...] = ()
-    folders: tuple[str, ...] = ()
+    folders: tuple[Annotated[str, Field(pattern=r"^[^/\\]")], ...] = ()
     """Where else files lay, seen from the lock's folder."""
     blocked: str = ""
     """The workspace's own block list."""
@@ -124,8 +124,21 @@ def open_lock(
             )
         return text
 
-    config = with_texts(with_rows(config, only or labels), located)
+    chosen = with_rows(config, only or labels)
+    config = with_new_names(chosen, with_texts(chosen, located))
     return OpenedLock(lock, config, folder, names, list(missing))
+
+
+def line_renames(old: BenchmarkConfig, new: BenchmarkConfig) -> dict[str, str]:
+    """A line's name may hold a path, from its captioner or its grid."""
+    return dict(zip(line_names(old.rows), line_names(new.rows), strict=True))
+
+
+def with_new_names(old: BenchmarkConfig, new: BenchmarkConfig) -> BenchmarkConfig:
+    """Let `against` follow the lines that have been renamed."""
+    renames = line_renames(old, new)
+    rows = (replace(row, against=tuple(renames[name] for name in row.against)) for row in new.rows)
+    return replace(new, rows=tuple(rows))
 
 
 def with_rows(config: BenchmarkConfig, labels: Sequence[str] | set[str]) -> BenchmarkConfig:

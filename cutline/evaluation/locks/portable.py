@@ -96,8 +96,10 @@ class FileNames:
 
     def near(self, output: Path) -> dict[Path, str]:
         """The folders that can be named from the lock's without telling where either lies."""
-        return {
-            root: Path(os.path.relpath(root, output)).as_posix()
-            for root in self.outside.values()
-            if root == output or (root.is_absolute() and root.parts[:3] == output.parts[:3])
-        }
+
+        def is_near(root: Path) -> bool:
+            is_nested = root in output.parents or output in root.parents
+            return root.is_absolute() and (is_nested or root.parts[:3] == output.parts[:3])
+
+        roots = (root for root in self.outside.values() if root == output or is_near(root))
+        return {root: Path(os.path.relpath(root, output)).as_posix() for root in roots}

@@ -63,9 +63,11 @@ class _Config:
         origins = read_origins(memory.folder)
         spec = self.config.memories.get(memory.name) or self._memory_spec(memory, origins)
         settings = flatten(origins[0].settings) if origins else {}
-        with suppress(UsageError):  # The config's encoder may be a copy of one that has moved.
-            memory.require_encoders(plan.base.encoder)
-            settings = {key: value for key, value in settings.items() if key.endswith("precision")}
+        for encoder in (plan.base.encoder, *(cell.settings.encoder for cell in plan.cells)):
+            with suppress(UsageError):  # It may be a copy of one that has since moved.
+                memory.require_encoders(encoder)
+                settings |= {"encoder.name": encoder.name, "encoder.sentences": encoder.sentences}
+                break
         spec = replace(spec, settings=flatten(spec.settings) | settings)
         self.config = replace(self.config, memories=self.config.memories | {memory.name: spec})
 
@@ -89,17 +91,20 @@ class _Config:
         why = _Unknown(_why(origins, card.sources if card else (), f"train {model.kind}"))
         if not origins:
             raise why
-        if (origin := origins[-1]).start == model.name:
-            raise _Unknown("It went on from an earlier model of its own name, which it replaced.")
-        if spec is None:
+        origin = origins[-1]
+        if spec is None and origin.start != model.name:
             try:
                 confirm(model, origin)
             except CutlineError:
                 raise why from None
             spec = TrainingSpec(self._sources(origin), origin.start, column=origin.column)
-        kind, spec = cast(Kind, model.kind), replace(spec, config=None, settings=origin.settings)
-        own = self.config.trainings.get(kind, {}) | {model.name: spec}
-        self.config = replace(self.config, trainings=self.config.trainings | {kind: own})
+        if spec:
+            kind, trainings = cast(Kind, model.kind), self.config.trainings
+            spec = replace(spec, config=None, settings=origin.settings)
+            own = trainings.get(kind, {}) | {model.name: spec}
+            self.config = replace(self.config, trainings=trainings | {kind: own})
+        if origin.start == model.name:
+            raise _Unknown("It went on from an earlier model of its own name, which it replaced.")
 
     def _sources(self, origin: Origin) -> tuple[str, ...]:
         if origin.split:

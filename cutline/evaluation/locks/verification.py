@@ -20,7 +20,7 @@ from cutline.storage.runs import counted
 from cutline.storage.workspace import Workspace
 
 from .hashes import Hashes, Used, hub_hashes, photo_hashes, text_hashes
-from .lock import PHOTO_LIST, Lock, LockedLine, OpenedLock
+from .lock import PHOTO_LIST, Lock, LockedLine, OpenedLock, line_renames, with_rows
 from .portable import plain_key
 from .writing import locked_lines, made_hashes
 
@@ -202,9 +202,8 @@ def compare_results(
     home: Workspace,
 ) -> Verification:
     lock, chosen = opened.lock, {row.label for row in plan.config.rows}
-    names = line_names([row for row in lock.benchmark.rows if row.label in chosen])
-    left_out = set(line_names(lock.benchmark.rows)) - set(names)
-    renamed = dict(zip(line_names(plan.config.rows), names, strict=True))
+    renamed = line_renames(plan.config, with_rows(lock.benchmark, chosen))
+    left_out = set(line_names(lock.benchmark.rows)) - set(renamed.values())
     locked = [line for line in lock.scores if line.row not in left_out]
     found = compare_lines(locked, [*locked_lines(result, plan, renamed, home)], tolerance)
     made = (name for name, now in made_hashes(inputs, home).items() if lock.made.get(name) != now)

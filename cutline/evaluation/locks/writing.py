@@ -20,7 +20,7 @@ from cutline.configs.benchmark import (
 from cutline.configs.load import flatten, nest
 from cutline.evaluation.benchmarks.inputs import Inputs
 from cutline.evaluation.benchmarks.needs import LOCAL, MEMORY, Need
-from cutline.evaluation.benchmarks.plan import BenchmarkPlan, line_names
+from cutline.evaluation.benchmarks.plan import BenchmarkPlan
 from cutline.evaluation.benchmarks.results import Benchmark
 from cutline.evaluation.scores import read_samples, score_notes
 from cutline.formats.locations import without_folders
@@ -34,7 +34,17 @@ from cutline.storage.memories import find_memory
 from cutline.storage.workspace import Workspace
 
 from .hashes import Used, find_used, hub_hashes, photo_hashes, software, text_hashes
-from .lock import FORMAT, LOCK, PHOTO_LIST, Lock, LockedLine, Unrepeatable, with_rows
+from .lock import (
+    FORMAT,
+    LOCK,
+    PHOTO_LIST,
+    Lock,
+    LockedLine,
+    Unrepeatable,
+    line_renames,
+    with_new_names,
+    with_rows,
+)
 from .portable import FileNames, as_folder, is_of_a_machine, is_of_the_run
 from .stored import Confirm, describe_stored
 
@@ -72,19 +82,17 @@ def write_lock(
         settings=nest(config.settings),
         scoring=nest(config.scoring),
     )
-    renamed = dict(zip(line_names(plan.config.rows), line_names(config.rows), strict=True))
-    rows = (replace(row, against=tuple(renamed[n] for n in row.against)) for row in config.rows)
     near, blocked = names.near(as_folder(output)), home.root / SHIPPED.name
     screens = any(
         find_captioner(c.settings.captioner).judged for c in plan.cells if c.captions_photos
     )
     lock = Lock(
         lock=FORMAT,
-        scores=tuple(locked_lines(result, plan, renamed, home)),
+        scores=tuple(locked_lines(result, plan, line_renames(plan.config, config), home)),
         tolerance=tolerance,
-        benchmark=replace(config, rows=tuple(rows)),
+        benchmark=with_new_names(plan.config, config),
         inputs=text_hashes(used, names.name) | photos | hub,
-        unrepeatable=tuple(_unrepeatable(plan, unknown, home)),
+        unrepeatable=tuple(_unrepeatable(plan, config, unknown, home)),
         folders=tuple(folder for folder in near.values() if folder != "."),
         blocked=read_text(blocked) if screens and blocked.exists() else "",
         made=made_hashes(inputs, home),
@@ -94,7 +102,8 @@ def write_lock(
     lines = (line for name, own in listed.items() for line in (f"# {name}", *own))
     write_text(output / PHOTO_LIST, "".join(f"{line}\n" for line in lines))
     write_text(output / LOCK, _HEADER + _as_yaml(lock))
-    notice(f"To check it on another machine: cutline benchmark {output / LOCK} --verify")
+    data = " --data FOLDER" * (len(names.outside) < len(names.names))
+    notice(f"To verify it on any machine: cutline benchmark {output / LOCK} --verify{data}")
     if far := [name for name, folder in names.outside.items() if folder not in near]:
         notice(f"It must find these beside the lock, or under --data: {', '.join(far)}.")
     for one in lock.unrepeatable:
@@ -208,22 +217,28 @@ def _portable(
         is_kept = text in used.files or key.startswith(".") or key in varied
         return names.name(text) if is_kept else None
 
-    config = with_texts(config, portable)
-    rows = tuple(replace(row, name=without_folders(row.label)) for row in config.rows)
-    return replace(config, rows=rows, notes=tuple(map(without_folders, config.notes)))
+    changed = with_texts(config, portable)
+    rows = tuple(
+        replace(
+            new, name=new.captioner if old.name == old.captioner else without_folders(old.label)
+        )
+        for old, new in zip(config.rows, changed.rows, strict=True)
+    )
+    return replace(changed, rows=rows, notes=tuple(map(without_folders, config.notes)))
 
 
 def _unrepeatable(
-    plan: BenchmarkPlan, unknown: Mapping[Need, str], home: Workspace
+    plan: BenchmarkPlan, locked: BenchmarkConfig, unknown: Mapping[Need, str], home: Workspace
 ) -> Iterator[Unrepeatable]:
     rows: dict[tuple[str, str], dict[str, None]] = {}
+    labels = {old.label: new.label for old, new in zip(plan.config.rows, locked.rows, strict=True)}
     for cell in plan.cells:
         needs = Inputs(replace(plan, cells=(cell,)), home).needs.values() if unknown else ()
         lacking = [(str(need), unknown[need]) for need in needs if need in unknown]
         if cell.captions_photos and cell.settings.vision.context:
             lacking.append(("the catalogue", "It was imported into the workspace."))
         for cause in lacking:
-            rows.setdefault(cause, {})[without_folders(cell.row.label)] = None
+            rows.setdefault(cause, {})[labels[cell.row.label]] = None
     return (Unrepeatable(what, why, tuple(own)) for (what, why), own in rows.items())
 
 
