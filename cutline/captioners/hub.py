@@ -27,7 +27,7 @@ CHAT_PROMPT = "Write a short caption for this photo."
 # These model types continue a task's name, and cannot start without one.
 _TASK_PROMPTS = {"florence2": "<CAPTION>", "paligemma": "caption en"}
 _TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan", "split_image")
-_PICTURES_AT_ONCE = 8
+_CPU_STEP, _GPU_STEP = 8, 32
 
 
 def load(plan: Plan) -> "HubCaptioner":
@@ -90,9 +90,9 @@ class HubCaptioner:
         settings = HubSettings(max_tokens=limits.tokens, one_sentence=limits.one_sentence)
         # No word of a user's may pass for one of the model's own marks.
         prompts = [self._chat(asked.replace("<", " ")) for (asked,) in requests]
-        written = []
-        for start in range(0, len(pictures), _PICTURES_AT_ONCE):
-            part = slice(start, start + _PICTURES_AT_ONCE)
+        written, step = [], _CPU_STEP if self._model.device.type == "cpu" else _GPU_STEP
+        for start in range(0, len(pictures), step):
+            part = slice(start, start + step)
             written += [[one] for one in self.answer(pictures[part], prompts[part], settings)]
         return written
 
@@ -173,21 +173,21 @@ class _Watch:
         return torch.tensor(ended, device=sequences.device)
 
     def answers(self, sequences: Tensor) -> list[str]:
-        written = sequences[:, self._start :]
+        written = sequences[:, self._start :].tolist()
         return list(self._tokenizer.batch_decode(written, skip_special_tokens=True))
 
     def stopped(self, sequences: Tensor, limit: int, ends: int | list[int]) -> list[bool]:
         """Whether each answer came to its end within the limit."""
         written = sequences[:, self._start :]
         marks = torch.cat([written.new_tensor(ends).flatten(), self._special(written)])
-        return [bool(own.any()) or len(own) < limit for own in torch.isin(written, marks)]
+        return list((torch.isin(written, marks).any(dim=1) | (written.shape[1] < limit)).tolist())
 
     def likelihoods(self, sequences: Tensor) -> list[float | None]:
         """The mean log-probability of the words that greedy decoding chose. NaN is an overflow."""
         written, best = sequences[:, self._start :], torch.stack(self._best, dim=1)
         if len(best) > len(written):  # Beams, whose rows are not those of the answers.
             overflowed = best.view(len(written), -1).isnan().any(dim=1)
-            return [math.nan if own else None for own in overflowed]
+            return [math.nan if own else None for own in overflowed.tolist()]
         real = ~torch.isin(written, self._special(written))
         totals = (best[:, : real.shape[1]] * real).sum(dim=1)
         return list((totals / real.sum(dim=1).clamp(min=1)).tolist())

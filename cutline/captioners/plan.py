@@ -12,6 +12,7 @@ from cutline.hashing import digest, files_digest, folder_digest
 from cutline.language.blocking import block_list
 from cutline.models.devices import HALF, float_type, resolve_precision, run_device
 from cutline.models.hub import ModelFiles, locate
+from cutline.models.sharing import shared
 from cutline.models.spec import EncoderSpec, encoder_spec
 from cutline.storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, find_memory
 from cutline.storage.models import find_model, parser_revision, read_card
@@ -190,7 +191,8 @@ def load_captioner(plan: Plan) -> Captioner:
     from .screening import Screened
 
     module, _, function = plan.registration.loader.partition(":")
-    captioner: Captioner = getattr(import_module(module, __package__), function)(plan)
+    load = getattr(import_module(module, __package__), function)
+    captioner: Captioner = load(plan) if plan.registration.shares else shared(load, plan)
     if plan.learned and plan.encoder:
         from .learned import Revised
 

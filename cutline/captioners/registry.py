@@ -34,6 +34,9 @@ class Registration:
     """The values of `--quality` that it takes."""
     judged: bool = False
     """Whether its `confidence` estimates the chance that a reader would publish the caption."""
+    shares: bool = False
+    """Whether it loads each model through `models.sharing.shared`, so that feeders do the rest of
+    its work. Any other captioner runs whole in the process that holds the models."""
 
 
 _RETRIEVING = ("retrieval", "consensus")
@@ -46,12 +49,17 @@ _PLUS = Registration(
     model="invlm",
     version=3,
     judged=True,
+    shares=True,
     qualities=("fast", "good", "best"),
 )
 
 BUILT_IN = {
-    "retrieval": Registration(".retrieval:Retrieval", _RETRIEVING, memory=True, version=2),
-    "consensus": Registration(".retrieval:Consensus", _RETRIEVING, memory=True, version=2),
+    "retrieval": Registration(
+        ".retrieval:Retrieval", _RETRIEVING, memory=True, version=2, shares=True
+    ),
+    "consensus": Registration(
+        ".retrieval:Consensus", _RETRIEVING, memory=True, version=2, shares=True
+    ),
     "meacap-tf": Registration(
         ".meacap.filling:load_tf",
         (*_REFINING, "tf"),
@@ -61,10 +69,18 @@ BUILT_IN = {
         version=4,
     ),
     "meacap-tot": Registration(".meacap.filling:load_tot", _REFINING, True, "cbart", version=3),
-    "meacap-invlm": Registration(".meacap.invlm:InvLM", _INVERTING, True, "invlm", version=2),
+    "meacap-invlm": Registration(
+        ".meacap.invlm:InvLM", _INVERTING, True, "invlm", version=2, shares=True
+    ),
     "meacap-plus": _PLUS,
     "meacap-mbr": Registration(
-        ".meacap.mbr:Mbr", (*_INVERTING, "mbr"), True, "invlm", version=3, ensembles=True
+        ".meacap.mbr:Mbr",
+        (*_INVERTING, "mbr"),
+        True,
+        "invlm",
+        version=3,
+        ensembles=True,
+        shares=True,
     ),
     "nic": Registration(
         ".nic.captioner:load", ("nic",), model="nic", default_model=None, version=2

@@ -71,13 +71,15 @@ def beam_search(
         best, where = grid.flatten(1).topk(beams)
         kept = best.isfinite() & (torch.arange(beams, device=device) < room[:, None])
         owner, slot = kept.nonzero(as_tuple=True)
-        rows = row_at[owner, where[kept] // width]
-        tokens, totals = choices[rows, where[kept] % width], best[kept]
+        rows = row_at[owner, where[owner, slot] // width]
+        tokens, totals = choices[rows, where[owner, slot] % width], best[owner, slot]
 
-        ended = tokens == stop
-        _record(finished, owner[ended], history[rows[ended]], totals[ended])
-        room -= torch.bincount(owner[ended], minlength=images)
-        owner, slot, rows, tokens, totals = (t[~ended] for t in (owner, slot, rows, tokens, totals))
+        # By places: each use of a mask would wait for a GPU to count it.
+        ended, going = (tokens == stop).nonzero()[:, 0], (tokens != stop).nonzero()[:, 0]
+        if len(ended):
+            _record(finished, owner[ended], history[rows[ended]], totals[ended])
+            room -= torch.bincount(owner[ended], minlength=images)
+        owner, slot, rows, tokens, totals = (t[going] for t in (owner, slot, rows, tokens, totals))
         if not len(rows):
             break
         history = torch.cat([history[rows], tokens[:, None]], dim=1)

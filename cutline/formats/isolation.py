@@ -26,6 +26,7 @@ _TIMED_OUT = 1  # The status with which faulthandler ends a process.
 _STARTING, _ASKING = threading.Lock(), threading.Lock()
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _WORK, _RESULT, _ERROR = range(3)
+_dumps = partial(dumps, protocol=5)  # It copies an array's bytes once less.
 _parent: Connection | None = None
 
 
@@ -54,7 +55,7 @@ class IsolatedProcess:
 
     def call(self, work: Callable[[], T], seconds: float | None) -> T:
         """`work` pickles, and its module is quick to import."""
-        request, start, failure = dumps((_WORK, partial(_within, seconds, work))), 0.0, None
+        request, start, failure = _dumps((_WORK, partial(_within, seconds, work))), 0.0, None
         try:
             if not self._started and (failure := _reply(self._line)[1]):
                 raise EOFError
@@ -82,17 +83,11 @@ class IsolatedProcess:
         self._lifeline.close()
 
 
-def has_parent() -> bool:
-    """Whether this is an `IsolatedProcess`."""
-    return _parent is not None
-
-
 def in_parent(work: Callable[[], T]) -> T:
-    """Have the thread that waits for this process do some work. Any other process does its own."""
-    if _parent is None:
-        return work()
+    """In an `IsolatedProcess`, have the thread that waits for it do some work."""
+    assert _parent
     with _ASKING:
-        _parent.send_bytes(dumps((_WORK, work)))
+        _parent.send_bytes(_dumps((_WORK, work)))
         answer: T = _unwrapped(*_reply(_parent))
     return answer
 
@@ -114,15 +109,15 @@ def _reply(line: Connection) -> tuple[int, Any]:
 
 def _outcome(work: Callable[[], object]) -> Any:
     try:
-        return dumps((_RESULT, work()))
+        return _dumps((_RESULT, work()))
     except Exception as error:
         remarks = traceback.format_exc()
         try:
-            sent = pickle.loads(dumps(error))
+            sent = pickle.loads(_dumps(error))
         except Exception:  # Not every error pickles.
             sent = RuntimeError(f"{type(error).__name__}: {error}")
         sent.add_note(remarks)
-        return dumps((_ERROR, sent))
+        return _dumps((_ERROR, sent))
 
 
 def _unwrapped(kind: int, value: Any) -> Any:

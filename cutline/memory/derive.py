@@ -20,6 +20,7 @@ from safetensors.numpy import load_file, save
 
 from cutline import starter
 from cutline.errors import CutlineError
+from cutline.models.sharing import shared
 from cutline.storage.index import ON_DEVICE_UP_TO, DeviceIndex, Rows, VectorIndex, open_rows
 from cutline.storage.memories import EMPTY, StoredMemory
 from cutline.vectors import Vectors, as_matrix, normalise
@@ -105,11 +106,15 @@ class Searchable:
         index = VectorIndex.build(vectors)
         return replace(self, text=self.text[:count], vectors=vectors, index=index)
 
-    def on(self, device: str) -> "Searchable":
-        """Search on a GPU, if there is one and the memory takes little room on it."""
+    def on(self, device: str, memory: StoredMemory) -> "Searchable":
+        """Search on a GPU, if there is one and this, opened from `memory`, takes little room."""
         if device == "cpu" or len(self.text) > ON_DEVICE_UP_TO:
             return self
-        return replace(self, index=DeviceIndex(self.vectors, device))
+        return replace(self, index=shared(_device_index, memory, len(self.text), device))
+
+
+def _device_index(memory: StoredMemory, count: int, device: str) -> DeviceIndex:
+    return DeviceIndex(open_searchable(memory).vectors[:count], device)
 
 
 def index_folder(memory: StoredMemory) -> Path:

@@ -102,7 +102,10 @@ class Memory:
             bundled = open_memory(starter.NAME, starter.MEMORY)
             if stored[0].manifest.spaces == bundled.manifest.spaces:
                 statistics.append(Statistics.load(starter.MEMORY))
-        return cls([(part.first(size) if size else part).on(device) for part in parts], statistics)
+        cut = (part.first(size) if size else part for part in parts)
+        return cls(
+            [part.on(device, one) for part, one in zip(cut, stored, strict=True)], statistics
+        )
 
     @cached_property
     def similarity(self) -> NgramSimilarity:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +17,8 @@ from typing import TypeVar
 from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError, UsageError
 from cutline.progress import notice
+
+from .sharing import beside_models
 
 Item = TypeVar("Item")
 R = TypeVar("R")
@@ -87,7 +89,7 @@ def batch_that_fits(device: str, most: int, item_bytes: int = _PHOTO_BYTES) -> i
     """How many items the card has room for beside the models that are loaded."""
     if not device.startswith("cuda"):
         return most
-    return max(1, min(most, free_bytes(device) // item_bytes))
+    return max(1, min(most, beside_models(partial(free_bytes, device)) // item_bytes))
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -125,26 +127,45 @@ def _resolved(wanted: str) -> str:
     # Without a driver there is no GPU, and planning a run need not import torch to learn so.
     if wanted == "cpu" or (wanted == "auto" and not _has_driver()):
         return "cpu"
-    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # It is read on import.
+    return beside_models(partial(_choose, wanted))
+
+
+def _choose(wanted: str) -> str:
+    faults = _faults()
     import torch
 
     # cuDNN's attention builds a plan for each shape, and a decoder has a new one at every step.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    faults = [_fault(card) for card in range(torch.cuda.device_count())]
-    if not torch.backends.cuda.is_built() and _has_driver() and platform.system() != "Darwin":
-        faults = [_CPU_BUILD]
     if wanted == "auto":
         if None in faults:
             return f"cuda:{card}" if (card := faults.index(None)) else "cuda"
         if faults:
-            notice(f"{faults[0]} The CPU is used instead. {_CURE}")
+            notice(f"The CPU is used. {faults[0]}")
         return "mps" if torch.backends.mps.is_available() else "cpu"
     card = int(wanted.partition(":")[2] or 0)
     if not (torch.backends.mps.is_available() if wanted == "mps" else card < len(faults)):
         raise UsageError(f"The device {wanted!r} is not available here. Set run.device=cpu.")
-    if wanted != "mps" and faults[card]:
-        raise UsageError(f"{faults[card]} {_CURE}")
+    if wanted != "mps" and (fault := faults[card]):
+        raise UsageError(fault)
     return wanted
+
+
+def idle_gpu() -> list[str]:
+    """Why `auto` passes over this machine's cards."""
+    return list(filter(None, _faults())) if _wanted("auto") == "auto" and _has_driver() else []
+
+
+def _faults() -> list[str | None]:
+    """For each card, why torch cannot use it and the cure, or None."""
+    # Both are read on import. torch's own Triton kernels would need a C compiler.
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+    import torch
+
+    faults = [_fault(card) for card in range(torch.cuda.device_count())]
+    if not torch.backends.cuda.is_built() and _has_driver() and platform.system() != "Darwin":
+        faults = [_CPU_BUILD]
+    return [fault and f"{fault} {_CURE}" for fault in faults]
 
 
 def _has_driver() -> bool:

@@ -18,7 +18,8 @@ from cutline.vectors import Vectors, normalise
 from .devices import HALF, across_cores
 from .hub import is_same_model, quiet_loading
 from .int8 import siglip_layers_at
-from .pixels import Framing
+from .pixels import Framing, Picture
+from .sharing import shared
 from .spec import EncoderSpec, is_plain_siglip
 from .towers import Weights, read_json, siglip_patches, siglip_pool
 
@@ -55,7 +56,7 @@ class ImageEncoder:
         self._std = torch.tensor(self.framing.std, device=spec.device)
         self._tower: Callable[[Tensor], Tensor] = self._siglip() or self._by_transformers()
 
-    def embed(self, pictures: Sequence[Image.Image]) -> Vectors:
+    def embed(self, pictures: Sequence[Picture]) -> Vectors:
         """Return unit vectors [pictures, width] for one or more RGB pictures."""
         exact, on_cpu = self.spec.precision == "int8", self.spec.device == "cpu"
         # In int8 alone, as torch picks its kernels by the batch's size.
@@ -63,7 +64,7 @@ class ImageEncoder:
         features = across_cores(self._features, pictures, step, exact, spread=on_cpu)
         return finite_vectors(torch.cat(features), pictures, self.spec, load_image_encoder)
 
-    def pixels(self, pictures: Sequence[Image.Image]) -> Tensor:
+    def pixels(self, pictures: Sequence[Picture]) -> Tensor:
         """Return the tower's input [pictures, 3, side, side]. It travels to a GPU as bytes."""
         side, pinned = self.framing.side, self.spec.device.startswith("cuda")
         staged = torch.empty((len(pictures), side, side, 3), dtype=torch.uint8, pin_memory=pinned)
@@ -72,7 +73,7 @@ class ImageEncoder:
         return scaled.permute(0, 3, 1, 2).to(getattr(torch, self.spec.dtype))
 
     @torch.inference_mode()
-    def _features(self, pictures: Sequence[Image.Image]) -> Tensor:
+    def _features(self, pictures: Sequence[Picture]) -> Tensor:
         return self._tower(self.pixels(pictures))
 
     def _siglip(self) -> Callable[[Tensor], Tensor] | None:
@@ -97,7 +98,7 @@ class ImageEncoder:
 
 @lru_cache(maxsize=2)
 def load_image_encoder(spec: EncoderSpec) -> ImageEncoder:
-    return ImageEncoder(spec)
+    return shared(ImageEncoder, spec)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Reads print with RapidOCR, whose PP-OCR models come inside its package."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -35,6 +36,10 @@ class Reading:
 
 class TextReader:
     def __init__(self) -> None:
+        # Neither ONNX Runtime nor OpenCV keeps to this limit unasked.
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        if limit.isdecimal():
+            os.environ.setdefault("OPENCV_FOR_THREADS_NUM", limit)
         # Given its models' paths, RapidOCR downloads nothing.
         from rapidocr import RapidOCR
 
@@ -46,6 +51,9 @@ class TextReader:
                 "Global.text_score": _LEAST_SCORE,
                 "Global.max_side_len": _MOST_SIDE,
                 "Det.limit_side_len": _LEAST_SIDE,
+                "EngineConfig.onnxruntime.intra_op_num_threads": (
+                    int(limit) if limit.isdecimal() else -1
+                ),
             }
         )
 

@@ -6,7 +6,7 @@ Each decoder's process imports this, so it imports little.
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from PIL import Image
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from .spec import EncoderSpec
+
+Picture: TypeAlias = "Image.Image | NDArray[np.uint8]"
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,11 @@ class Framing:
             std=tuple(config["image_std"]),
         )
 
-    def fit(self, picture: Image.Image) -> "NDArray[np.uint8]":
-        """Return an RGB picture as [side, side, 3] bytes."""
+    def fit(self, picture: Picture) -> "NDArray[np.uint8]":
+        """Return an RGB picture as [side, side, 3] bytes, unless it is that already."""
         import numpy as np
 
-        return np.asarray(self.frame(picture))
+        return np.asarray(self.frame(picture)) if isinstance(picture, Image.Image) else picture
 
     def frame(self, picture: Image.Image) -> Image.Image:
         """Bring a picture to the encoder's size. Doing so again changes nothing."""

@@ -15,13 +15,17 @@ from cutline import starter
 from cutline.errors import CutlineError, PhotoError, UsageError
 from cutline.vectors import Vectors, normalise
 
-from .devices import across_cores
+from .devices import HALF, across_cores, batch_that_fits
 from .hub import kept_by_name, locate, quiet_loading
 from .images import finite_vectors, load_pretrained
 from .int8 import siglip_layers_at
 from .padding import Shortcut
+from .sharing import shared
 from .spec import EncoderSpec, is_plain_siglip
 from .towers import Weights, bert_sum, read_json, siglip_head, siglip_tokens
+
+_TEXT_BYTES = 2 << 20
+"""About what a sentence takes of a card on its way through SigLIP's tower."""
 
 
 class TextEncoder:
@@ -56,9 +60,10 @@ class TextEncoder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return unit vectors [texts, width] for one or more sentences."""
-        exact, on_cpu = self._precision == "int8", self.spec.device == "cpu"
+        device = self.spec.device
+        exact, on_cpu = self._precision == "int8", device == "cpu"
         # In int8 alone, as torch picks its kernels by the batch's size.
-        step = 1 if exact else 16 if on_cpu else 1024
+        step = 1 if exact else 16 if on_cpu else batch_that_fits(device, 1024, _TEXT_BYTES)
         spread = on_cpu and self._layers is not None
         return self._checked(across_cores(self._features, texts, step, exact, spread), texts)
 
@@ -116,6 +121,7 @@ class SentenceEncoder:
 
     def __init__(self, name: str, device: str, precision: str = "float32") -> None:
         folder, self._device = locate(name).folder, device
+        self._name, self._precision = name, precision
         self._batch = 64 if device == "cpu" else 1024
         self._model = None
         if longest := _plain_bert_length(folder):
@@ -139,7 +145,10 @@ class SentenceEncoder:
         order = np.argsort([len(text) for text in texts], kind="stable")
         parts = (order[at : at + self._batch] for at in range(0, len(texts), self._batch))
         found = torch.cat([self._features([texts[at] for at in part]) for part in parts])
-        return normalise(found.float().cpu().numpy()[np.argsort(order)])
+        rows = found.float().cpu().numpy()[np.argsort(order)]
+        if self._precision in HALF and not np.isfinite(rows).all():
+            return load_sentence_encoder(self._name, self._device).embed(texts)
+        return normalise(rows)
 
     def _features(self, texts: list[str]) -> torch.Tensor:
         if self._model is not None:
@@ -167,9 +176,9 @@ def _plain_bert_length(folder: Path) -> int | None:
 def load_text_encoder(
     spec: EncoderSpec, quick: bool = False, longest: int | None = None
 ) -> TextEncoder:
-    return TextEncoder(spec, quick, longest)
+    return shared(TextEncoder, spec, quick, longest)
 
 
 @kept_by_name
 def load_sentence_encoder(name: str, device: str, precision: str = "float32") -> SentenceEncoder:
-    return SentenceEncoder(name, device, precision)
+    return shared(SentenceEncoder, name, device, precision)

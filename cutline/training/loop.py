@@ -15,7 +15,7 @@ from torch import Tensor, nn, optim
 
 from cutline.configs.training import FitSettings
 from cutline.errors import CutlineError
-from cutline.models.devices import has_fast_bfloat16, resolve_device
+from cutline.models.devices import has_fast_bfloat16, if_memory_runs_out, resolve_device
 from cutline.progress import notice, progress
 from cutline.storage.atomic import atomic_path
 
@@ -113,6 +113,7 @@ def hold_out(count: int, seed: int = 0, most: int = 1000) -> tuple[Indices, Indi
     return (np.sort(order[held:]), np.sort(order[:held])) if held else (order, order)
 
 
+@if_memory_runs_out("in training", "or lower fit.batch_size")
 def fit(
     objective: Objective,
     training: Indices,

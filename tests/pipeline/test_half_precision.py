@@ -15,7 +15,7 @@ from cutline.captioners.registry import BUILT_IN
 from cutline.errors import CutlineError
 from cutline.models.images import ImageEncoder
 from cutline.models.spec import encoder_spec
-from cutline.models.texts import TextEncoder
+from cutline.models.texts import SentenceEncoder, TextEncoder
 
 
 def scaled(encoder, folder, factor):
@@ -35,6 +35,16 @@ def test_vectors_that_overflow_are_made_in_float32(miniature, tmp_path, encoder,
     half, full = (encoder(encoder_spec(name, kind, "cpu")) for kind in ("float16", "float32"))
     assert not half._features(items).isfinite().any()
     np.testing.assert_allclose(half.embed(items), full.embed(items), atol=1e-6)
+
+
+def test_sentence_vectors_that_overflow_are_made_in_float32(miniature, tmp_path):
+    folder = shutil.copytree(miniature.sentences, tmp_path / "scaled")
+    weights = {name: one.clone() for name, one in load_file(folder / "model.safetensors").items()}
+    weights["encoder.layer.0.output.dense.weight"] *= 1e9
+    save_file(weights, folder / "model.safetensors")
+    half, full = (SentenceEncoder(str(folder), "cpu", kind) for kind in ("float16", "float32"))
+    assert not half._features(["a dog"]).isfinite().any()
+    np.testing.assert_allclose(half.embed(["a dog"]), full.embed(["a dog"]), atol=1e-6)
 
 
 @pytest.fixture

@@ -63,9 +63,10 @@ class GapStepper:
         self._ids = pad([gap.ids for gap in gaps], device)
         self._embeddings = model.model.shared(self._ids)
         width = self._ids.shape[1]
-        self._bonus = torch.full((len(gaps), width, width), -torch.inf, device=device)
+        bonuses = torch.full((len(gaps), width, width), -torch.inf)
         for row, gap in enumerate(gaps):
-            self._bonus[row, : len(gap.ids), : len(gap.ids)] = bonus * gap.attested
+            bonuses[row, : len(gap.ids), : len(gap.ids)] = bonus * gap.attested
+        self._bonus = bonuses.to(device)
         self._gaps = torch.arange(len(gaps), device=device)
         self._cache = None
 

@@ -10,14 +10,49 @@ from numpy.typing import NDArray
 from cutline.captioners.base import Caption, ImageBatch, Scored
 from cutline.captioners.plan import Plan
 from cutline.captioners.search import Hypothesis, beam_search, sample
+from cutline.configs.meacap import InvLMSettings
 from cutline.language.fluency import agree_articles, is_sound
 from cutline.language.subwords import END, Subwords
 from cutline.language.words import pieces, words
 from cutline.models.images import image_centre
+from cutline.models.sharing import shared
 from cutline.vectors import Vectors, normalise
 
 from .context import Context, ContextFinder
 from .decoder import Decoder, DecoderStepper, FluencyGuard, encode_prompt
+
+Prompts = Sequence[Sequence[int]]
+
+
+class _Searcher:
+    """The part of `OwnInverter` that runs on the device."""
+
+    def __init__(self, folder: Path, settings: InvLMSettings, device: str) -> None:
+        self._settings, self._device = settings, device
+        self._model = Decoder.load(folder).to(device)
+        self._guard = FluencyGuard(Subwords.load(folder), device)
+
+    def text_centre(self) -> Vectors:
+        return self._model.text_mean.cpu().numpy()
+
+    def search(self, vectors: Vectors, prompts: Prompts, beams: int) -> list[list[Hypothesis]]:
+        return beam_search(
+            self._stepper(vectors, prompts),
+            beams=beams,
+            max_tokens=self._settings.max_tokens,
+            stop=END,
+            length_penalty=self._settings.length_penalty,
+            logit_filter=self._guard,
+        )
+
+    def sample(self, vectors: Vectors, prompts: Prompts, seed: int) -> list[Hypothesis]:
+        shape = len(prompts), self._settings.max_tokens
+        uniforms = torch.from_numpy(np.random.default_rng(seed).integers(1, 2**16, shape)) / 2**16
+        stepper = self._stepper(vectors, prompts)
+        return sample(stepper, uniforms=uniforms, stop=END, logit_filter=self._guard)
+
+    def _stepper(self, vectors: Vectors, prompts: Prompts) -> DecoderStepper:
+        return DecoderStepper(self._model, torch.from_numpy(vectors).to(self._device), prompts)
 
 
 class OwnInverter:
@@ -25,24 +60,15 @@ class OwnInverter:
 
     def __init__(self, plan: Plan, folder: Path) -> None:
         assert plan.encoder is not None
-        self._settings, self._device = plan.settings.invlm, plan.encoder.device
-        self._model, self._subwords = Decoder.load(folder), Subwords.load(folder)
-        self._text_centre = self._model.text_mean.numpy()
+        self._settings = plan.settings.invlm
+        self._searcher = shared(_Searcher, folder, self._settings, plan.encoder.device)
+        self._subwords, self._text_centre = Subwords.load(folder), self._searcher.text_centre()
         self._image_centre = image_centre(plan.encoder)
-        self._model.to(self._device)
-        self._guard = FluencyGuard(self._subwords, self._device)
 
     def propose(self, contexts: Sequence[Context], beams: int) -> list[list[Scored]]:
         """Return each image's n-best list, scored by mean log-probability."""
-        vectors = [self._as_text_vector(one) for one in contexts]
-        searched = beam_search(
-            self._stepper(vectors, [one.concepts.phrases for one in contexts]),
-            beams=beams,
-            max_tokens=self._settings.max_tokens,
-            stop=END,
-            length_penalty=self._settings.length_penalty,
-            logit_filter=self._guard,
-        )
+        vectors = np.stack([self._as_text_vector(one) for one in contexts])
+        searched = self._searcher.search(vectors, list(map(self._prompt, contexts)), beams)
         return [
             [one for one in self._scored(found, context) if self.is_attested(one.text, context)]
             for context, found in zip(contexts, searched, strict=True)
@@ -50,12 +76,9 @@ class OwnInverter:
 
     def sample(self, context: Context, count: int, seed: int) -> list[Scored]:
         """Every other sample goes without the concepts. None is checked."""
-        prompts = [() if at % 2 else context.concepts.phrases for at in range(count)]
-        stepper = self._stepper([self._as_text_vector(context)] * count, prompts)
-        steps = np.random.default_rng(seed).integers(1, 2**16, (count, self._settings.max_tokens))
-        uniforms = torch.from_numpy(steps) / 2**16
-        drawn = sample(stepper, uniforms=uniforms, stop=END, logit_filter=self._guard)
-        return self._scored(drawn, context)
+        prompts = [[] if at % 2 else self._prompt(context) for at in range(count)]
+        vectors = np.stack([self._as_text_vector(context)] * count)
+        return self._scored(self._searcher.sample(vectors, prompts, seed), context)
 
     def is_attested(self, text: str, context: Context) -> bool:
         """A word put together from pieces may be invented, unless the memory has it too."""
@@ -63,12 +86,8 @@ class OwnInverter:
         real = (word in usage.words or len(self._subwords.word(word)) == 1 for word in words(text))
         return all(real) and not usage.repeats_oddly(text)
 
-    def _stepper(
-        self, vectors: Sequence[Vectors], concepts: Sequence[Sequence[str]]
-    ) -> DecoderStepper:
-        prompts = [encode_prompt(self._subwords, list(map(pieces, own))) for own in concepts]
-        stacked = torch.from_numpy(np.stack(vectors)).to(self._device)
-        return DecoderStepper(self._model, stacked, prompts)
+    def _prompt(self, context: Context) -> list[int]:
+        return encode_prompt(self._subwords, list(map(pieces, context.concepts.phrases)))
 
     def _scored(self, found: Sequence[Hypothesis], context: Context) -> list[Scored]:
         pairs, penalty = context.neighbours.usage.pairs, self._settings.length_penalty
@@ -91,7 +110,7 @@ class ViecapInverter:
         from .viecap import load_viecap
 
         assert plan.encoder is not None
-        self._model = load_viecap(path, plan.encoder.device, plan.encoder.dtype)
+        self._model = shared(load_viecap, path, plan.encoder.device)
         self._max_tokens = plan.settings.invlm.max_tokens
 
     def propose(self, contexts: Sequence[Context], beams: int) -> list[list[Scored]]:

@@ -17,6 +17,7 @@ TOKENIZER = "openai-community/gpt2"
 
 # A state dict does not record these.
 _MAPPER_HEADS, _GPT2_HEAD_WIDTH = 8, 64
+_PADDING, _SOFT = -1, -2
 _STALE_BUFFERS = (".attn.bias", ".attn.masked_bias")
 _RENAMED = {"attn.project": "self_attn.out_proj", "mlp.fc1": "linear1", "mlp.fc2": "linear2"}
 
@@ -84,15 +85,15 @@ class ViECap:
     def _prompts(self, vectors: Tensor, concepts: Sequence[Sequence[str]]) -> tuple[Tensor, Tensor]:
         """Return soft then hard prompts [images, length, width], left-padded, and their mask."""
         table = self.gpt.get_input_embeddings().weight
+        soft = self.mapper(vectors.to(table))
         rows = [
-            torch.cat([soft, table[self.tokenizer.encode(hard_prompt(own))]])
-            for soft, own in zip(self.mapper(vectors.to(table)), concepts, strict=True)
+            torch.tensor([_SOFT] * soft.shape[1] + self.tokenizer.encode(hard_prompt(own)))
+            for own in concepts
         ]
-        masks = [torch.ones(len(row), dtype=torch.long, device=table.device) for row in rows]
-        return (
-            nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_side="left"),
-            nn.utils.rnn.pad_sequence(masks, batch_first=True, padding_side="left"),
-        )
+        ids = nn.utils.rnn.pad_sequence(rows, True, _PADDING, "left").to(table.device)
+        prompts = table[ids.clamp(min=0)]
+        prompts[ids == _SOFT] = soft.flatten(0, 1)
+        return prompts, (ids != _PADDING).long()
 
     def _filter(self, history: Tensor, log_probs: Tensor, stop: int) -> Tensor:
         banned = [self.tokenizer.eos_token_id, *([] if history.shape[1] else [stop])]
@@ -135,8 +136,11 @@ def hard_prompt(concepts: Sequence[str]) -> str:
     return f"There are {', '.join(concepts) or 'something'} in image."
 
 
-def load_viecap(path: Path, device: str = "cpu", precision: str = "float32") -> ViECap:
-    """Load a checkpoint's weights, with GPT-2's tokenizer from beside it or else from the hub."""
+def load_viecap(path: Path, device: str = "cpu") -> ViECap:
+    """Load a checkpoint's weights, with GPT-2's tokenizer from beside it or else from the hub.
+
+    It runs in float32: beam search would drop what overflowed, and nothing would say so.
+    """
     quiet_loading()
     weights = read_tensors(path)
     try:
@@ -148,14 +152,13 @@ def load_viecap(path: Path, device: str = "cpu", precision: str = "float32") -> 
             f"{path} is no ViECap checkpoint, with `gpt.*` and `mapping_network.*` weights.\n"
             "Name one such as coco_prefix-0014.pt, or a model from `cutline train invlm`."
         ) from error
-    dtype = getattr(torch, precision)
     tokenizer = _tokenizer(path.parent)
     if len(tokenizer) != gpt.config.vocab_size:
         raise UsageError(
             f"{path} has {gpt.config.vocab_size:,} tokens, and its tokenizer {len(tokenizer):,}. "
             "Put its own vocab.json and merges.txt beside it."
         )
-    return ViECap(path, mapper.to(device, dtype).eval(), gpt.to(device, dtype).eval(), tokenizer)
+    return ViECap(path, mapper.to(device).eval(), gpt.to(device).eval(), tokenizer)
 
 
 def _under(prefix: str, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:

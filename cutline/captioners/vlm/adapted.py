@@ -19,6 +19,7 @@ from cutline.language.fluency import DETERMINERS, FUNCTION_WORDS, PREPOSITIONS, 
 from cutline.language.particulars import QUOTE, as_read
 from cutline.language.stems import stems
 from cutline.language.words import words
+from cutline.models.sharing import shared
 from cutline.models.spec import encoder_spec
 from cutline.models.texts import load_text_encoder
 
@@ -61,8 +62,13 @@ class AdaptedCaptioner:
         assert plan.encoder and plan.decoder
         vision, spec = plan.settings.vision, plan.encoder
         self.finder = HintFinder(plan)
-        self._writer = smol.SmolWriter(
-            plan.decoder, plan.device, plan.precision, vision.tiles or 1, plan.adapter
+        self._writer = shared(
+            smol.SmolWriter,
+            plan.decoder,
+            plan.device,
+            plan.precision,
+            vision.tiles or 1,
+            plan.adapter,
         )
         self._count, self._is_alt = vision.candidates, plan.settings.style == "alt"
         if plan.precision == "int8":

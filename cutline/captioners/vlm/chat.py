@@ -19,6 +19,7 @@ from cutline.language.fluency import FUNCTION_WORDS
 from cutline.language.particulars import QUOTE
 from cutline.language.stems import stems
 from cutline.language.words import as_caption, words
+from cutline.models.sharing import shared
 from cutline.models.spec import encoder_spec
 from cutline.models.texts import load_text_encoder
 
@@ -77,12 +78,14 @@ class ChatCaptioner:
         self._writer: Writer
         self._limits = Limits(_TOKENS, one_sentence=False)
         if files is None:
-            self._writer = ServedWriter(settings.captioner.removeprefix("api:"), settings.api)
+            self._writer = shared(
+                ServedWriter, settings.captioner.removeprefix("api:"), settings.api
+            )
         elif smol.is_smol(files.folder):
-            self._writer = smol.SmolWriter(files, plan.device, plan.precision, tiles)
+            self._writer = shared(smol.SmolWriter, files, plan.device, plan.precision, tiles)
             self._is_small, self._limits = True, Limits(_SMALL_TOKENS, self._style != "detailed")
         else:
-            self._writer = load_decoder(plan)
+            self._writer = shared(load_decoder, plan)
         self._trusts_reading = settings.vision.trust_names or not self._is_small
         if plan.precision in ("int8", ""):
             spec = encoder_spec(spec.name, "quick", spec.device)

@@ -1,8 +1,10 @@
 """SmolVLM, run so that a picture and its prompts are encoded once for all of its candidates."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import accumulate, product
+from operator import methodcaller
 from pathlib import Path
 from statistics import fmean
 
@@ -162,10 +164,13 @@ class SmolWriter:
             ):
                 break
             live, slots = torch.zeros_like(positions, dtype=torch.bool), torch.zeros_like(positions)
+            places = []
             for row, column, _ in open_:
-                live[row, column] = sees[row, column, used[row]] = True
-                slots[row, column] = used[row]
+                places.append((row, column, used[row]))
                 used[row] += 1
+            rows, columns, taken = torch.tensor(places).T
+            live[rows, columns] = sees[rows, columns, taken] = True
+            slots[rows, columns] = taken
             fields = live, positions + count, slots, sees[..., : max(used)]
             step = Step(*(t.to(self._device) for t in fields))
             log_probs = self._llama.log_probs(
@@ -194,7 +199,7 @@ class SmolWriter:
         live = tokens >= 0
         flat = tokens[live].to(self._device)
         x = self._llama.embed(flat)
-        x[flat == self._format.image] = torch.cat([visual.flatten(0, 1) for visual in seen])
+        x[flat == self._format.image] = torch.cat(list(seen)).flatten(0, 1)
         cache = self._llama.cache(len(trees), slots + room * max(map(len, branches)), x)
         fields = live, sees.sum(dim=2) - 1, torch.arange(slots).expand_as(live), sees
         step = Step(*(t.to(self._device) for t in fields))
@@ -229,10 +234,9 @@ class SmolWriter:
         return [*parts, picture]
 
     def _patches(self, views: Sequence[Image.Image]) -> Tensor:
-        size = (self._side, self._side)
-        pixels = np.stack(
-            [np.asarray(view.resize(size, Image.Resampling.LANCZOS)) for view in views]
-        )
+        resize = methodcaller("resize", (self._side, self._side), Image.Resampling.LANCZOS)
+        with ThreadPoolExecutor() as pool:  # One core resizes more slowly than a GPU sees.
+            pixels = np.stack([np.asarray(view) for view in pool.map(resize, views)])
         scaled = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
         return siglip_patches(self._vision, scaled.to(self._vision.dtype))
 

@@ -33,10 +33,10 @@ class EmbedStage(Stage):
     def load(self) -> Compute:
         from cutline.models.images import load_image_encoder
 
-        encoder = load_image_encoder(self.encoder)
+        encoder, fit = load_image_encoder(self.encoder), Framing.of(self.encoder).fit
 
         def embed(photos: Sequence[Photo]) -> list[Row]:
-            vectors = encoder.embed([photo.picture for photo in photos if photo.picture])
+            vectors = encoder.embed([fit(photo.picture) for photo in photos if photo.picture])
             return [{"embedding": vector.tobytes()} for vector in quantise(vectors)]
 
         return embed
