@@ -3,22 +3,29 @@
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import eq
 from pathlib import Path
 from typing import Literal
 
 from . import starter
+from .archive.changes import Pending
+from .captioners.plan import Plan
+from .captioners.qualities import DECODER
 from .configs.choices import Choices, Overrides
 from .configs.settings import Settings
 from .errors import CutlineError
 from .evaluation.metrics.java import find_java
+from .formats.locations import cause_of
 from .memory.derive import derive, index_folder, memory_lock
-from .models.devices import resolve_device
+from .models.devices import free_bytes, idle_gpu, resolve_device
 from .models.hub import NotOnDisk, locate, without_downloads
-from .pipeline.captioning import archive_stages, captioning
+from .pipeline.captioning import archive_stages, captioning, plan_stages
 from .pipeline.choices import resolve
+from .pipeline.executor import Executor
 from .storage.database import copy_fault, deleted_shards, query, refresh
 from .storage.kept_out import unfinished
 from .storage.memories import MANIFEST, StoredMemory, open_memory
@@ -26,6 +33,7 @@ from .storage.runs import close_abandoned
 from .storage.shards import DAMAGED, is_sound
 from .storage.upkeep import maintain, result_stores
 from .storage.workspace import Workspace
+from .vectors import Vectors, as_matrix, normalise
 
 Level = Literal["ok", "warning", "problem"]
 Check = Iterator[tuple[Level, str]]
@@ -38,6 +46,11 @@ _EXPECTED = """SELECT stage, recipes, list(DISTINCT sha256) FROM (
     ) GROUP BY path, stage, sha256
 ) GROUP BY ALL ORDER BY ALL"""
 _REPAIR = "Run `cutline doctor --repair`."
+_LEAST_COSINE = 0.995
+_TRY_FLOAT32 = "Try again with --set encoder.precision=float32, and keep that if it passes."
+_CHECK_DRIVER = (
+    "Check that the driver (nvidia-smi) suits this build of torch, or set run.device=cpu."
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +72,7 @@ def doctor(
     settings = resolve(Choices(config=config, overrides=overrides)).settings
     findings = []
     for subject, check in (
-        ("device", _device(settings)),
+        ("device", _device(settings, home)),
         ("java", _java()),
         ("disk", _disk(home)),
         ("workspace", _shards(home, repair)),
@@ -79,8 +92,79 @@ def doctor(
     return findings
 
 
-def _device(settings: Settings) -> Check:
-    yield "ok", f"{resolve_device(settings.run.device)}, {os.cpu_count()} CPU cores"
+def _device(settings: Settings, workspace: Workspace) -> Check:
+    device = resolve_device(settings.run.device)
+    yield "ok", f"{device}, {os.cpu_count()} CPU cores"
+    if device != "cpu":
+        yield from _gpu(settings, device, workspace)
+    elif settings.run.device == "auto":
+        yield from (("warning", fault) for fault in idle_gpu())
+
+
+def _gpu(settings: Settings, device: str, workspace: Workspace) -> Check:
+    """Caption the starter's photos there and on the CPU in float32, and compare."""
+    import torch
+
+    if device.startswith("cuda"):
+        name, free = torch.cuda.get_device_name(device), free_bytes(device) / 2**30
+        yield "ok", f"{name}, with {free:.1f} GiB free, under torch {torch.__version__}"
+    plan = captioning(plan_stages(settings, workspace, exact=False)).plan
+    is_ours = plan.decoder.name == DECODER if plan.decoder else not plan.picture
+    if not is_ours:  # It may be served, or too large for the CPU.
+        settings = Settings(quality="fast", run=settings.run)
+    try:
+        on_gpu = _sample_run(settings, device, workspace, rounds=2)
+    except (RuntimeError, TypeError) as error:
+        yield "problem", f"Captioning fails on {device} ({cause_of(error)}). {_CHECK_DRIVER}"
+        return
+    exact = replace(settings, encoder=replace(settings.encoder, precision="float32"))
+    on_cpu = _sample_run(exact, "cpu", workspace, rounds=1)
+    plan, count = on_gpu.plan, len(on_gpu.captions)
+    cosine = float((on_gpu.vectors * on_cpu.vectors).sum(axis=1).min())
+    same = sum(map(eq, on_gpu.captions, on_cpu.captions))
+    precision = plan.encoder.precision if plan.encoder else plan.precision
+    quality = f" at {plan.settings.quality}" if plan.settings.quality else ""
+    said = (
+        f"{plan.settings.captioner}{quality} in {precision}: {same} of {count} captions are the "
+        f"CPU's (half must be), and vectors agree to {cosine:.4f} ({_LEAST_COSINE} is needed)."
+    )
+    if not (cosine >= _LEAST_COSINE and 2 * same >= count):
+        cure = _CHECK_DRIVER if precision == "float32" else _TRY_FLOAT32
+        yield "problem", f"{said} {cure}"
+        return
+    yield "ok", said
+    yield "ok", f"{count / on_gpu.seconds:,.1f} photos a second in this batch; full ones go faster."
+
+
+@dataclass(frozen=True)
+class _SampleRun:
+    plan: Plan
+    vectors: Vectors
+    captions: list[str | None]
+    seconds: float
+    """Those of the last round, by which the models are loaded and warm."""
+
+
+def _sample_run(settings: Settings, device: str, workspace: Workspace, rounds: int) -> _SampleRun:
+    run = replace(settings.run, device=device, ray=None)
+    stages = plan_stages(replace(settings, run=run), workspace, ["embed"], exact=False)
+    executor = Executor(stages, run, stored=False)
+    files = [Pending(str(path), "") for path in sorted(starter.PHOTOS.glob("*.jpg"))]
+    for _ in range(rounds):
+        for ledger in executor.ledgers.values():
+            ledger.fresh.clear()
+        began, keys = time.perf_counter(), []
+        for batch in executor.batches(files):
+            executor.compute(batch)
+            keys += [one.sha256 or "" for one in batch]
+        seconds = time.perf_counter() - began
+    embedded, captioned = (executor.ledgers[name].rows(keys) for name in ("embed", "caption"))
+    if len(embedded) < len(files):
+        reason = next(iter(executor.ledgers["embed"].failures.values()), "one cannot be read")
+        raise CutlineError(f"A sample photo fails on {device} ({reason}). {_CHECK_DRIVER}")
+    vectors = normalise(as_matrix([embedded[key]["embedding"] for key in keys]))
+    captions = [captioned[key]["caption"] if key in captioned else None for key in keys]
+    return _SampleRun(captioning(stages).plan, vectors, captions, seconds)
 
 
 def _java() -> Check:

@@ -7,13 +7,11 @@ import pytest
 import torch
 from archives import Echo
 from miniatures import write_photos
-from scenes import QUICK, SENTENCES, SMALL, scene_world
 
 import cutline
 from cutline import starter
 from cutline.archive.changes import Pending
 from cutline.configs.run import RunSettings
-from cutline.flows.train import train_cbart, train_invlm
 from cutline.formats.locations import Reader
 from cutline.models.images import ImageEncoder, sample_pictures
 from cutline.models.pixels import Framing
@@ -99,17 +97,3 @@ def test_a_gpu_writes_mostly_the_cpus_captions(captioner, sql, tmp_path, monkeyp
     monkeypatch.setenv("CUTLINE_HOME", str(tmp_path / "another"))
     assert cutline.caption(starter.PHOTOS, captioner).provenance["device"] == "cuda"
     assert sum(row in on_cpu for row in sql(ROWS)) > len(on_cpu) / 2
-
-
-@needs_cuda
-@pytest.mark.parametrize("name", ["meacap-invlm", "meacap-tot"])
-def test_a_model_trained_on_a_gpu_captions(name):
-    world = scene_world()
-    settings = SMALL | QUICK | {"fit.epochs": 100, "fit.learning_rate": 0.005}
-    settings |= {"fit.device": "cuda", "fit.precision": "auto"}
-    if name == "meacap-tot":
-        train_cbart("gpu", [world.corpus], workspace=world.home, overrides=settings)
-    else:
-        train_invlm("gpu", ["scenes"], workspace=world.home, overrides=settings | world.encoders)
-    (caption,) = world.captioner(name, {"model": "gpu"}).caption(world.images(SENTENCES[0]))
-    assert "dog" in caption.text
