@@ -23,7 +23,8 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stderr, suppress
+from io import StringIO
 from itertools import count
 from pathlib import Path
 
@@ -178,10 +179,10 @@ def main(kills: int = 100, seed: int = 0) -> None:
     heavy = ["diagnosis", "backups.backup", "backups.restore", "storage.analyst"]
     _PROCESSES.set_forkserver_preload(["backup_kills", "torch", *(f"cutline.{m}" for m in heavy)])
     chance, tally, confirmed = random.Random(seed), Counter[str](), list[str]()
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as held:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as held, redirect_stderr(StringIO()):
         root, back, vault = (Path(folder).resolve() / name for name in ("home", "back", "vault"))
         finish(run, root, True)
-        steps, took = attempt(root, "backup", 0), 1.0
+        steps, took = 4 * attempt(root, "backup", 0), 1.0
         taken_at = cutline.restore(vault, dry_run=True).taken_at
         writers = held.enter_context(Writers(root, confirmed))
         while tally["backups killed"] < kills:
@@ -192,8 +193,8 @@ def main(kills: int = 100, seed: int = 0) -> None:
             else:
                 done = attempt(root, "backup", chance.randint(1, steps))
             writers.pause()
-            if done:
-                steps, took = (steps + done) // 2, time.monotonic() - began
+            # The work grows until a backup finishes, and kills must reach its end too.
+            steps, took = (done, time.monotonic() - began) if done else (steps * 5 // 4, took)
             tally["backups finished" if done else "backups killed"] += 1
 
             earlier, taken_at = taken_at, cutline.restore(vault, dry_run=True).taken_at
@@ -208,6 +209,7 @@ def main(kills: int = 100, seed: int = 0) -> None:
                 finish(check, back, wanted)
                 shutil.rmtree(back)
             if not done and tally["backups killed"] % 10 == 0:
+                print(*tally.items(), file=sys.__stderr__)
                 held.close()
                 tally["kills of the run and the app"] += 1
                 writers = held.enter_context(Writers(root, confirmed))

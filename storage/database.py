@@ -16,6 +16,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection as Connection
 
 from cutline.errors import CutlineError
+from cutline.formats.locations import cause_of
 from cutline.hashing import digest, file_sha256
 from cutline.progress import notice
 
@@ -138,12 +139,16 @@ def empty_copy(workspace: Workspace) -> bool:
 def save_own_tables(workspace: Workspace, folder: Path) -> list[Path]:
     """Write each table of the user's as SCHEMA.TABLE.parquet, unless the database is blocked."""
     files = []
-    with suppress(duckdb.Error), open_database(workspace.database, read_only=True) as connection:
-        for names in connection.execute(_OWN_TABLES).fetchall():
-            parts = (quote(name, safe="").replace(".", "%2E") for name in names)
-            file = folder / f"{'.'.join(parts)}.parquet"
-            connection.sql(f"FROM {'.'.join(map(_column, names))}").write_parquet(str(file))
-            files.append(file)
+    try:
+        with open_database(workspace.database, read_only=True) as connection:
+            for names in connection.execute(_OWN_TABLES).fetchall():
+                parts = (quote(name, safe="").replace(".", "%2E") for name in names)
+                file = folder / f"{'.'.join(parts)}.parquet"
+                connection.sql(f"FROM {'.'.join(map(_column, names))}").write_parquet(str(file))
+                files.append(file)
+    except duckdb.Error as error:
+        if workspace.database.exists():
+            notice(f"Tables of your own in {workspace.database} are passed over: {cause_of(error)}")
     return files
 
 

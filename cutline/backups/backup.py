@@ -16,7 +16,7 @@ from cutline.errors import CutlineError, UsageError
 from cutline.formats.locations import is_url
 from cutline.progress import notice, progress
 from cutline.storage.backups import Backups, backup_lock, backup_place
-from cutline.storage.database import connect, save_own_tables
+from cutline.storage.database import restore_shards, save_own_tables
 from cutline.storage.models import CARD
 from cutline.storage.runs import counted, now
 from cutline.storage.shards import is_sound
@@ -73,7 +73,8 @@ def backup(
             raise CutlineError(f"The manifest in {place} is damaged. --force writes a new one.")
         sender = _Sender(target, last.files if last else {}, verify)
         erased = known.erased - last.backups.erased if last else 0
-        with connect(home):  # This writes again any shard that only the database still has.
+        with home.lock("database"):
+            restore_shards(home)  # The database may have the only copy of one.
             tables = {f"{OWN_TABLES}/{f.name}": f for f in save_own_tables(home, Path(scratch))}
 
         # Most is sent before any lock is taken, so that the snapshot is soon over.
@@ -92,7 +93,8 @@ def backup(
             raise CutlineError(f"Files in {home.root} keep changing. Run this again later.")
         if not force:
             _lost_rows(home, sender, sender.last.keys() - files.keys() - gone, erased - lost)
-        kept = [] if force else _keep_earlier(files, sender.last, unready)
+        earlier = {path: file for path, file in sender.last.items() if target.has(path, file)}
+        kept = [] if force else _keep_earlier(files, earlier, unready)
         if kept and erased > 0:
             raise CutlineError(
                 f"The backup's {kept[0]} may hold a photo that was forgotten, and here it is gone, "

@@ -141,7 +141,7 @@ class Destination:
             self.sizes = self._listed()
             if self.workspaces != {workspace}:
                 self._remove(marker)
-        if workspace not in self.workspaces:
+        if self.workspaces != {workspace}:
             raise UsageError(
                 f"{self.place} holds the backup of another workspace. Name another place. If this "
                 "workspace has been lost or emptied, bring it back with `cutline restore`."
@@ -206,6 +206,7 @@ class Destination:
     def _remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self._system.rm_file(f"{self._root}/{name}")
+        self.sizes.pop(name, None)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from cutline.archive.saved import list_archives
-from cutline.archive.sources import is_reachable
+from cutline.archive.sources import is_gone
 from cutline.errors import CutlineError, UsageError
 from cutline.formats.locations import is_url
 from cutline.hashing import file_sha256
@@ -31,7 +31,7 @@ from cutline.storage.workspace import Workspace
 from .destination import COVERED, OWN_TABLES, Destination, File, Manifest, Mismatch, reported
 from .snapshot import covered_files
 
-_FOLDERS = "SELECT DISTINCT regexp_replace(path, '/[^/]*$', '') FROM files ORDER BY ALL LIMIT 1"
+_FIRST_PHOTOS = "SELECT archive, min(path) FROM photos GROUP BY ALL ORDER BY ALL"
 
 
 @dataclass(frozen=True)
@@ -184,23 +184,18 @@ def _derive(home: Workspace) -> None:
 
 
 def _steps(home: Workspace, manifest: Manifest) -> Iterator[str]:
-    archives = list_archives(home.root)
-    for archive in archives:
-        for root in (root for root in archive.roots if not (is_url(root) or is_reachable(root))):
+    for name, path in zip(*query(home, _FIRST_PHOTOS).to_pydict().values(), strict=True):
+        if is_gone(path):
+            cure = f"cutline archive move {name} OLD NEW" if name else "cutline caption NEW"
             yield (
-                f"The photos of {archive.name} are not in {root}. Mount their drive, or say where "
-                f"they are: cutline archive move {archive.name} OLD NEW"
+                f"{path} is not there. Mount its drive, or say where its folder is now, and "
+                f"nothing is captioned again: {cure}"
             )
+    for archive in (archives := list_archives(home.root)):
         if any(map(is_withheld, archive.routine.notify)):
             yield (
                 f"A backup holds no secrets. Give the addresses that {archive.name} notifies "
                 f"again: cutline archive set {archive.name} --notify URL"
-            )
-    for folder in () if archives else query(home, _FOLDERS)[0].to_pylist():
-        if not (is_url(folder) or is_reachable(folder)):
-            yield (
-                f"The photos are not in {folder}. Mount their drive, or caption them where they "
-                "are now: no caption is made again, and each photo keeps what was said of it."
             )
     for name in (name for name in manifest.secrets if name != home.secrets.name):
         yield f"A backup holds no secrets. Write {home.secrets.parent}/{name} again."

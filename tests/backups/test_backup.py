@@ -150,6 +150,16 @@ def test_of_two_copies_that_back_up_at_once_one_gives_way(
     assert said(restored()) == ["Ann's cat", "there"]
 
 
+def test_of_two_workspaces_that_claim_a_place_at_once_one_gives_way(
+    photos, vault, tmp_path, monkeypatch
+):
+    other = Workspace(tmp_path / "other").create()
+    at_put(monkeypatch, "cutline-backup", lambda: cutline.backup(vault, workspace=other.root))
+    with pytest.raises(UsageError, match="another workspace"):
+        cutline.backup(vault)
+    assert cutline.backup(vault, workspace=other.root).files == 1
+
+
 def test_a_wrong_destination_is_refused_and_left_as_it_is(photos, tmp_path, cli, contents, write):
     other = Collection(Workspace(tmp_path / "other"), tmp_path / "others")
     other.run({"z.jpg": "a yak"})

@@ -135,7 +135,7 @@ def test_it_tells_of_photos_outside_any_archive(photos, vault, tmp_path):
     assert cutline.restore(vault, workspace=tmp_path / "one").steps == []
     photos.folder.rename(tmp_path / "moved")
     [step] = cutline.restore(vault, workspace=tmp_path / "two").steps
-    assert f"not in {photos.folder}" in step
+    assert f"{photos / 'a.jpg'} is not there" in step
 
 
 def test_a_restored_workspace_names_its_own_models_and_goes_on_backing_up(photos, vault, restored):
