@@ -3,6 +3,7 @@
 import json
 import plistlib
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -15,6 +16,7 @@ from leaks import holders
 from miniatures import write_photos
 
 import cutline
+from cutline import starter
 from cutline.archive import service
 from cutline.archive.routine import Routine
 from cutline.archive.saved import find_archive
@@ -314,3 +316,50 @@ def test_the_service_serves_a_workspace_of_any_name(cli, manager, tmp_path, monk
     else:
         [line] = (line for line in printed.splitlines() if line.startswith("ExecStart="))
         assert shlex.split(line)[-1].endswith(r"100%% \x22a\x22 $$b & <c>\x0ad")
+
+
+def test_each_run_backs_up_even_if_it_fails_and_a_failed_backup_is_told(
+    cli, add, photos, hook, standing, workspace, tmp_path
+):
+    (drive := tmp_path / "drive").mkdir()
+    assert "lies in the workspace" in add("town", photos, "--backup", workspace.root / "copy").err
+    add("town", photos, "--backup", drive / "vault", "--notify", f"json://{hook.place}")
+    assert cli("archive", "run", "--dry-run").status == 0 and not standing()["last_backup"]
+    assert cli("archive", "run").status == 0
+    first = standing()["last_backup"]
+
+    photos.rename(tmp_path / "away")
+    assert cli("archive", "run").status != 0
+    assert (second := standing()["last_backup"]) > first
+
+    (tmp_path / "away").rename(photos), drive.rename(tmp_path / "unmounted")
+    done = cli("archive", "run")
+    assert done.status == 1 and "2 reused" in done.err and "No backup was made" in done.err
+    assert "No backup was made" in hook.told[-1]["message"]
+    assert [standing()[key] for key in ("state", "last_backup")] == ["failed", second]
+    cli("archive", "set", "town", "--backup", "none")
+    assert cli("archive", "run").status == 0
+
+
+def test_a_restored_and_moved_archive_captions_nothing_again(
+    cli, add, photos, miniature, sql, workspace, tmp_path, monkeypatch
+):
+    (corpus := tmp_path / "corpus.txt").write_text("A dog runs.\nA cat sits.\nA red barn.\n")
+    assert cli("memory", "build", "own", corpus, "--config", miniature.config).status == 0
+    parser = shutil.copytree(starter.MODELS / "parser", workspace.models / "parser" / "mine")
+    own = ("--captioner", "consensus", "--memory", "own", "--set", f"concepts.parser={parser}")
+    add("town", photos, *own, "--backup", tmp_path / "vault")
+    assert run_archive("town").images_new == 2
+    cutline.decide(min(photos.iterdir()), caption="Ann's dog")
+    cutline.backup(tmp_path / "vault")
+    before = sql(shown := "SELECT item, caption, status FROM photos ORDER BY path")
+
+    shutil.rmtree(workspace.root)
+    moved = shutil.copytree(photos, tmp_path / "moved", copy_function=shutil.copy)
+    shutil.rmtree(photos)
+    monkeypatch.setenv("CUTLINE_HOME", str(tmp_path / "new"))
+    assert "archive move town" in cli("restore", tmp_path / "vault").out
+    assert cli("archive", "move", "town", photos, moved).status == 0
+    again = run_archive("town")
+    assert (again.images_new, again.images_embedded, again.images_reused) == (0, 0, 2)
+    assert sql(shown) == before
