@@ -49,5 +49,7 @@ from .searching.duplicates import duplicates as duplicates
 from .searching.search import search as search
 from .storage.analyst import sql as sql
 from .storage.memories import list_memories as list_memories
+from .takedown.forget import forget as forget
+from .takedown.forget import unforget as unforget
 
 __version__: str

@@ -18,6 +18,7 @@ from . import (
     caption,
     evaluate,
     export,
+    forget,
     review,
     search,
     trial,
@@ -35,7 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for _commands in (caption, trial, evaluate, review, export, search, workspace, build):
+for _commands in (caption, trial, evaluate, review, export, forget, search, workspace, build):
     app.add_typer(_commands.app)
 app.add_typer(archive.app, name="archive", help="Save archives and run them.", no_args_is_help=True)
 app.add_typer(

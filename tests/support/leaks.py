@@ -1,22 +1,30 @@
-"""Finds the files that hold any of some texts, whether plainly or compressed."""
+"""Finds the files that hold any of some texts, whether plainly, compressed or in their names."""
+
+import json
 
 import duckdb
 import pyarrow.parquet as pq
 
 
 def holders(folder, *secrets):
-    return [path for path in sorted(folder.rglob("*")) if path.is_file() and _holds(path, secrets)]
+    """Search every byte, every decoded shard, and every table of a DuckDB file."""
+    forms = {form for one in secrets for form in (one, json.dumps(one)[1:-1])}
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in files if _holds(path, str(path.relative_to(folder)), forms)]
 
 
-def _holds(path, secrets):
-    decoded = ""
-    if path.suffix == ".parquet":
-        decoded = str(pq.read_table(path).to_pylist())
-    elif path.suffix == ".duckdb":
+def _holds(path, name, secrets):
+    data, decoded = path.read_bytes(), ""
+    if data[:4] == data[-4:] == b"PAR1":  # Whatever it is called: it may be a leftover.
+        try:
+            decoded = str(pq.ParquetFile(path).read().to_pylist())
+        except (OSError, ValueError):
+            return True  # Nobody can say what is in it.
+    elif data[8:12] == b"DUCK":
         with duckdb.connect(path, read_only=True) as database:
             tables = database.sql("SELECT schema_name, table_name FROM duckdb_tables()").fetchall()
             decoded = str(
-                [database.sql(f"FROM {s}.{t}").to_arrow_table().to_pylist() for s, t in tables]
+                [database.sql(f'FROM "{s}"."{t}"').to_arrow_table().to_pylist() for s, t in tables]
             )
-    data = path.read_bytes() + decoded.encode()
+    data += f"{name}\n{decoded}".encode(errors="replace")
     return any(secret.encode() in data for secret in secrets)

@@ -1,0 +1,1 @@
+"""`cutline forget`: finds every trace of a photo, and erases it."""
