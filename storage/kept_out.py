@@ -7,7 +7,7 @@ Each digest is of a kind and its values:
     beside          A sidecar's path, or the name that a photo's sidecars share.
     seen            A path and its stamp, so that a run need not read the file again.
     name, record    What a catalogue calls the photo, and its row there.
-    text            What an export wrote in a sidecar, so that it can still be taken back.
+    txt, xmp        What an export wrote in a path's sidecar, so that it can still be taken back.
     allowed         An image that was let in again.
 """
 

@@ -9,13 +9,15 @@ from pathlib import Path
 from cutline.archive.items import people_lock
 from cutline.archive.sources import Paths
 from cutline.errors import CutlineError, UsageError
+from cutline.formats.locations import label, local_path
+from cutline.formats.signatures import is_named_as_photo
 from cutline.pipeline.keeping_out import path_keys
 from cutline.progress import notice
 from cutline.review.app.drafts import discard_drafts
 from cutline.review.decisions.log import author_or_user
 from cutline.storage.backups import backup_lock, record_erasure
 from cutline.storage.database import empty_copy, refresh, restore_shards
-from cutline.storage.kept_out import KeptOut, Key, unfinished
+from cutline.storage.kept_out import KeptOut, Key, beside, unfinished
 from cutline.storage.migration import migrate
 from cutline.storage.runs import counted, now, without_runs
 from cutline.storage.workspace import Workspace
@@ -72,15 +74,25 @@ def unforget(
         kept_out, files = KeptOut.of(home), named_files(home, _listed(paths))
         removed: list[Key] = []
         allowed: list[Key] = []
+        stems = set()
         for path, file in files.items():
             keys = [("image", file.sha256 or ""), ("picture", file.picture or ""), ("place", path)]
             if any(key in kept_out for key in keys):
                 removed += [*keys, *path_keys(path)]
                 allowed.append(("allowed", file.sha256 or ""))
+                stems.add(_stem(path))
         if not allowed:
             raise UsageError("No forgotten photo is there. Name its file, or a folder that has it.")
+        for folder in filter(None, {local_path(f"{folder}/") for folder, _ in stems}):
+            sidecars = (label(p) for p in folder.iterdir() if not is_named_as_photo(p.name))
+            removed += [beside(path)[0] for path in sidecars if _stem(path) in stems]
         kept_out.record(home, allowed, removed, **_asked("undo", len(allowed), author))
     return len(allowed)
+
+
+def _stem(path: str) -> tuple[str, str]:
+    folder, _, name = path.rpartition("/")
+    return folder, name.partition(".")[0].lower()
 
 
 def _open(workspace: str | Path | None) -> Workspace:

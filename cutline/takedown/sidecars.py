@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from cutline.exports.fields import copy_fields, is_bare, take_back_caption
@@ -46,32 +46,35 @@ def plan_sidecars(places: Iterable[str], held: Collection[str], kept_out: KeptOu
             present = os.listdir(folder)  # noqa: PTH208
         except OSError:
             continue
-        own: dict[str, bool] = defaultdict(bool)
+        named: dict[str, dict[str, bool]] = defaultdict(dict)
         for names in (SidecarNames(end, "stem", photos, present, ()) for end in (".xmp", ".txt")):
             for photo in photos:
+                path = label(folder / photo)
                 for name, is_shared in names.existing(photo).items():
-                    own[name] |= not (is_shared or label(folder / photo) in held)
-        for name, is_own in own.items():
+                    named[name][path] = not (is_shared or path in held)
+        for name, claims in named.items():
             try:
-                _plan(plan, Sidecar.read(folder / name), is_own, kept_out)
+                _plan(plan, Sidecar.read(folder / name), claims, kept_out)
             except (Refused, OSError) as error:
                 plan.faults.append(f"{label(folder / name)} cannot be read: {cause_of(error)}")
     return plan
 
 
-def _plan(plan: Sidecars, sidecar: Sidecar, is_own: bool, kept_out: KeptOut) -> None:
-    is_ours = ("text", sidecar.text) in kept_out
+def _plan(plan: Sidecars, sidecar: Sidecar, claims: Mapping[str, bool], kept_out: KeptOut) -> None:
+    """`claims` say of each photo that it is named for whether it is that one's alone."""
+
+    def is_ours(text: str) -> bool:
+        return any((sidecar.path.suffix.lower()[1:], path, text) in kept_out for path in claims)
+
+    is_own, data = any(claims.values()), None
     if not sidecar.data:
-        data = b"" if is_ours else None
-    elif is_own or is_ours:
+        data = b"" if is_ours(sidecar.text) else None
+    elif is_own or is_ours(sidecar.text):
         packet = Packet(sidecar.data)
-        texts = map(clean_text, packet.texts())
-        take_back_caption(packet, [text for text in texts if ("text", text) in kept_out])
+        take_back_caption(packet, [*filter(is_ours, map(clean_text, packet.texts()))])
         state_keywords(packet, ExportedKeywords((), (), (), (), ()), add=False)
         copy_fields(packet, Blocks(), ())
         data = None if not packet.changed else b"" if is_bare(packet) else bytes(packet)
-    else:
-        return
     if data is not None:
         plan.changes.append((sidecar, data))
     if is_own and data != b"":

@@ -23,8 +23,10 @@ from .sentences import Sentences, find_sentences
 from .sidecars import Sidecars, plan_sidecars
 
 _IS_OWN = "sha256 IN (FROM hashes)"
-_NOTES = f"""SELECT DISTINCT caption FROM raw.sidecars
-WHERE {_IS_OWN} AND kind NOT IN ('overwritten', 'keyword', 'copy')"""
+# An export copies a person's text from an XMP sidecar to a text file, and it stays theirs there.
+_NOTES = f"""WITH notes AS (FROM raw.sidecars WHERE kind = $kind AND {_IS_OWN})
+SELECT DISTINCT path, unnest(texts) FROM raw.exported('notes') JOIN raw.item_places USING (item)
+WHERE {_IS_OWN}"""
 _RECORDS = f"""SELECT record FROM raw.catalogue_rows WHERE record IS NOT NULL
 GROUP BY record HAVING bool_and({_IS_OWN})"""
 _WAITING = """SELECT entry, under, record, [one.cell FOR one IN names IF one.cell <> '']
@@ -114,9 +116,14 @@ def find_traces(home: Workspace, photos: Photos, author: str) -> tuple[Traces, B
             return [row[0] for row in rows(sql, **values)]
 
         keys = list(_keys(KeptOut.of(home), photos))
-        keys += [("text", clean_text(as_xml(text))) for text in column(_NOTES) if text]
+        for kind in ("txt", "xmp"):
+            keys += [
+                (kind, path, clean_text(as_xml(text))) for path, text in rows(_NOTES, kind=kind)
+            ]
         keys += [("record", record) for record in column(_RECORDS)]
-        keys += [beside(path)[0] for path in column(_OWNED, items=items, places=places)]
+        alongside = {*column(_OWNED, items=items, places=places), *photos.others}
+        by_name = KeptOut.of(home).adding(keys)
+        keys += [beside(path)[0] for path in alongside if not by_name.is_beside(path)]
         kept_out = KeptOut.of(home).adding(keys)
         ids = [*photos.hashes, *photos.pictures, *items]
         ids += column(f"SELECT key FROM raw.trial_captions WHERE {_IS_OWN} AND key IS NOT NULL")

@@ -26,6 +26,7 @@ from cutline.storage.memories import find_memory
 from cutline.storage.runs import Run
 from cutline.storage.schema.captions import RESULTS
 from cutline.storage.schema.people import DECISIONS
+from cutline.storage.schema.scores import SAMPLES
 from cutline.storage.tables import built_in_tables, declare, stage_table
 from cutline.storage.workspace import Workspace
 from cutline.takedown import erasure
@@ -37,9 +38,9 @@ TRACED = """catalogue_rows companion_readings decisions embedded facts item_plac
 near_copies results runs samples sidecar_readings sidecar_states sidecars sightings stage_failures
 text_scores tones trial_captions trials waiting_rows"""
 # These have no column by which a row is a photo's. The one rule still blanks mentions in them.
-OF_NO_PHOTO = """accepted_recipes archive_recipes archive_runs archives benchmarks exports forgotten
-leaks measurements nic_analyses published recipes run_stages runs scorings studies trials
-uncalibrated word_neighbours"""
+OF_NO_PHOTO = """accepted_recipes archive_recipes archive_runs archives benchmarks dropped_stages
+exports forgotten leaks measurements nic_analyses published recipes run_stages runs scorings studies
+trials uncalibrated word_neighbours"""
 # What else may lie at the top of a workspace, and why a takedown need not search it.
 UNSEARCHED = {
     ".restoring": "empty",
@@ -121,9 +122,12 @@ def everything(photos, caption, plugins, miniature, workspace, tmp_path, monkeyp
     cutline.trial(photos.folder, against=[table], sheet=sheet, config=miniature.config)
     sheet.write_text(re.sub(r",(\"\")?\r?\n", ",2\n", sheet.read_text()))
     cutline.trial(grades=sheet)
-    references = tmp_path / "references.csv"
-    references.write_text(f"image,caption\n{EDNA},Quellby.\nbarn.jpg,A barn.\n")
-    cutline.score(references, references, images=photos.folder, metrics=["bleu_1"])
+    samples = [
+        {"content": "c", "position": at, "image": name, "path": str(photos / name)}
+        | {"sha256": photos.sha256(name), "caption": text, "reference_captions": [text]}
+        for at, (name, text) in enumerate({EDNA: "Quellby.", "barn.jpg": "A barn."}.items())
+    ]
+    SAMPLES.append(workspace, samples, "c")
 
     settings, mill = load_settings(Settings, miniature.config), photos.sha256("mill.jpg")
     learn(workspace, settings, {sha256: LEARNED})
@@ -189,8 +193,7 @@ def test_no_byte_of_it_is_left_and_no_other_row_has_changed(everything, photos, 
         assert "barn" in text
     [evidence] = cutline.sql("SELECT retrieved FROM raw.results WHERE recipe = 'learned'")
     assert [one["text"] for one in evidence["retrieved"]] == ["A red barn."]
-    [content] = query(workspace, "FROM scorings")["content"].to_pylist()
-    assert len(read_samples(workspace, content)) == 2
+    assert [one.image for one in read_samples(workspace, "c")] == ["[forgotten]", "barn.jpg"]
 
     problems = [one for one in cutline.doctor(repair=True) if one.level == "problem"]
     assert [one for one in problems if one.subject != "models"] == []
