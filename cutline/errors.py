@@ -23,6 +23,9 @@ class CutlineError(Exception):
     def __str__(self) -> str:
         return for_the_user(super().__str__())
 
+    def __repr__(self) -> str:  # Prefect's log stores this.
+        return f"{type(self).__name__}({str(self)!r})"
+
 
 class UsageError(CutlineError):
     """The call itself is wrong: a missing path, an unknown name, a bad setting."""

@@ -8,6 +8,7 @@ from cutline.captioners.plan import plan_captioning
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.credentials import has_credentials, without_credentials
+from cutline.errors import UsageError
 
 SECRET = "s3cr3t-w0rd"
 
@@ -68,3 +69,7 @@ def test_a_service_carries_no_password(cli, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://a:{SECRET}@127.0.0.1:9")
     done = cli("archive", "service", "--manager", "systemd")
     assert "is left out" in done.err and SECRET not in done.out + done.err
+
+
+def test_an_error_hides_a_password_from_a_log_that_stores_its_repr():
+    assert repr(UsageError(f"ftp://ann:{SECRET}@host/a")) == "UsageError('ftp://ann@host/a')"
