@@ -139,10 +139,10 @@ def benchmark(
     """Build, caption and score whatever a benchmark's config still lacks, or verify a lock file."""
     name_run(Path(without_credentials(config)).stem)
     given, pairs = (config, data, only or (), output), overrides or ()
-    with text_encoding(encoding):
+    # Verifying has an empty workspace to itself, and so waits for no other run.
+    with text_encoding(encoding), showing_progress() if verify else _turn(workspace, wait=True):
         if not verify:
-            with _turn(workspace, wait=True):
-                benchmarks.benchmark(*given, fresh, rebuild, pairs, workspace, tolerance)
+            benchmarks.benchmark(*given, fresh, rebuild, pairs, workspace, tolerance)
         elif not (found := verify_benchmark(*given, tolerance, pairs, workspace)).passed:
             raise CutlineError("\n".join(found.remarks))
 
