@@ -31,7 +31,7 @@ def address(path: str | Path) -> str:
 
 
 def read_origins(made: Path) -> list[Origin]:
-    """Those of a memory's or model's folder, or of a corpus file. Release 0.1.0 recorded none."""
+    """Those of a memory's or model's folder, or of a corpus file. Earlier releases kept none."""
     try:
         found = [Origin(**fields) for fields in json.loads(_file(made).read_bytes())]
     except (FileNotFoundError, ValueError, TypeError):

@@ -14,6 +14,7 @@ from cutline.configs.benchmark import BenchmarkConfig, parse_config, with_texts
 from cutline.configs.section import Section
 from cutline.errors import UsageError, for_the_user, unknown_name
 from cutline.evaluation.benchmarks.plan import line_names
+from cutline.formats.locations import unfolded
 
 from .portable import DATA, FileNames, as_folder, is_of_a_machine
 
@@ -77,7 +78,7 @@ class OpenedLock:
 
     @property
     def why_missing(self) -> str:
-        searched = " or ".join(map(str, self.names.searched))
+        searched = " or ".join(map(unfolded, self.names.searched))
         return f"Not found in {searched}. Name the folder that holds it with --data."
 
 

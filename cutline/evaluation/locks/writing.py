@@ -138,9 +138,9 @@ def made_hashes(inputs: Inputs, home: Workspace) -> dict[str, str]:
 
 
 def _varies_an_address(point: Mapping[str, Any]) -> bool:
-    texts = ((key, text) for key, text in flatten(point).items() if isinstance(text, str))
+    texts = {k: v.removeprefix("hf:") for k, v in flatten(point).items() if isinstance(v, str)}
     return any(
-        is_of_a_machine(k, text) and not Path(text).expanduser().exists() for k, text in texts
+        is_of_a_machine(k, v) and not Path(v).expanduser().exists() for k, v in texts.items()
     )
 
 

@@ -77,6 +77,5 @@ def _load(spec: EncoderSpec) -> tuple[Any, Any]:
     quiet_loading()
     dtype = getattr(torch, spec.dtype)
     model = Blip2ForImageTextRetrieval.from_pretrained(spec.folder, dtype=dtype)
-    return AutoTokenizer.from_pretrained(spec.folder, trust_remote_code=False), model.to(
-        spec.device
-    ).eval()
+    tokenizer = AutoTokenizer.from_pretrained(spec.folder, trust_remote_code=False)
+    return tokenizer, model.to(spec.device).eval()
