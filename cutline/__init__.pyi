@@ -44,6 +44,9 @@ from .review.app.server import serve_review as serve_review
 from .review.catalogues.catalogue import forget_catalogue as forget_catalogue
 from .review.catalogues.catalogue import import_catalogue as import_catalogue
 from .review.decisions.decide import decide as decide
+from .review.decisions.replacing import list_replacements as list_replacements
+from .review.decisions.replacing import replace as replace
+from .review.decisions.replacing import undo_replacement as undo_replacement
 from .review.decisions.sheets import import_decisions as import_decisions
 from .searching.duplicates import duplicates as duplicates
 from .searching.search import search as search

@@ -1,4 +1,4 @@
-"""`cutline review`, `cutline decide` and `cutline catalogue`."""
+"""`cutline review`, `cutline decide`, `cutline replace` and `cutline catalogue`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +15,7 @@ from .options import WorkspaceOption
 
 app, catalogue = typer.Typer(), typer.Typer()
 
-_LONE_PHOTOS = 10
+_LONE_PHOTOS = _EXAMPLES = 10
 
 AuthorOption = Annotated[
     str | None,
@@ -54,7 +54,12 @@ def review(
 
 @app.command()
 def decide(
-    photos: Annotated[list[str] | None, typer.Argument(help="Captioned photos.")] = None,
+    photos: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Captioned photos, or folders. In a folder, what people wrote or decided stays."
+        ),
+    ] = None,
     caption: Annotated[str | None, typer.Option(metavar="TEXT", help="The right caption.")] = None,
     approve: Annotated[
         bool, typer.Option("--approve", help="The caption is right, and its alt text.")
@@ -69,7 +74,9 @@ def decide(
     reject_alt_text: Annotated[
         bool, typer.Option("--reject-alt-text", help="Export no alt text.")
     ] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Take the last decision back.")] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take back the last decision on a photo, or in a folder.")
+    ] = False,
     add_keyword: Annotated[
         list[str] | None, typer.Option(metavar="TERM", help="Add a keyword.")
     ] = None,
@@ -131,6 +138,62 @@ def decide(
     notice(f"{len(done.recorded):,} recorded, {done.unchanged:,} unchanged{rest}.")
     if rest:
         raise typer.Exit(3)
+
+
+@app.command()
+def replace(
+    old: Annotated[str | None, typer.Argument(help="Whole words, in any letter case.")] = None,
+    new: Annotated[str | None, typer.Argument(help='With --keyword, "" drops it.')] = None,
+    keyword: Annotated[
+        bool, typer.Option("--keyword", help="Change a keyword, and not the captions.")
+    ] = False,
+    under: UnderOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List every change, and make none.")
+    ] = False,
+    list_: Annotated[bool, typer.Option("--list", help="List the rules that stand.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Withdraw the last rule.")] = False,
+    rule: Annotated[
+        int | None, typer.Option(metavar="N", help="With --undo, this rule instead.")
+    ] = None,
+    author: AuthorOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Mend a repeated mistake in the machine's captions or keywords, now and in later runs.
+
+    What people wrote or approved stays, and nothing is marked as reviewed.
+
+    Example: cutline replace tintype photograph --under /mnt/archive/portraits --dry-run
+    """
+    is_plain = old is None and under is None and not (keyword or dry_run)
+    if list_ and is_plain and not undo and rule is None:
+        rules = cutline.list_replacements(workspace=workspace)
+        results.print_table(("rule", "changes"), ((one.rule, str(one)) for one in rules))
+        return
+    if undo and is_plain and not list_:
+        undone = cutline.undo_replacement(rule, author=author, workspace=workspace)
+        notice(f"Rule {undone.rule} is undone: {undone}. What was approved meanwhile stays.")
+        return
+    if old is None or new is None or list_ or undo or rule is not None:
+        raise UsageError("Give OLD and NEW, or --list alone, or --undo with at most --rule N.")
+    done = cutline.replace(
+        old, new, keyword=keyword, under=under, dry_run=dry_run, author=author, workspace=workspace
+    )
+    if rows := [(path, *texts) for path, texts in done.changes.items()]:
+        results.print_table(
+            ("photo", "before", "after"), iter(rows[: None if dry_run else _EXAMPLES])
+        )
+    cut = f", of which {_EXAMPLES} are shown" if len(rows) > _EXAMPLES and not dry_run else ""
+    notice(f"{len(rows):,} photos {'would change' if dry_run else 'changed'}{cut}.")
+    if done.kept:
+        notice(f"{done.kept:,} more keep what people wrote or decided.")
+    if done.offered:
+        notice(f"{done.offered:,} stay rejected, and the queue offers their new captions.")
+    if dry_run:
+        notice("This was a dry run: nothing was stored.")
+    else:
+        number = done.rule.rule
+        notice(f"Rule {number} holds for later runs. Undo: cutline replace --undo --rule {number}")
 
 
 @catalogue.command("import")

@@ -19,6 +19,7 @@ from cutline.review.decisions.states import STATE, STATED, state_cell
 from cutline.review.sidecars import read_sidecars
 from cutline.storage.atomic import atomic_path
 from cutline.storage.database import connect
+from cutline.storage.exported import record_export
 from cutline.storage.workspace import Workspace
 
 from .copies import write_copies
@@ -93,6 +94,8 @@ def export(
         selection.apply(connection, per_photo, allow_empty)
         if needs_scores:
             selection.apply_scores(connection, per_photo)
+        if not dry_run and (target or not per_photo):
+            record_export(home, kind, target)
         root, rejected = selection.root(connection), selection.takes_rejected
         if per_photo:
             job = PerPhotoJob(home, kind, naming, root, target, overwrite, dry_run, rejected)

@@ -35,6 +35,7 @@ from cutline.review.decisions.states import (
 )
 from cutline.storage.atomic import atomic_path
 from cutline.storage.database import query
+from cutline.storage.exported import record_export
 from cutline.storage.schema.people import SIDECARS
 from cutline.storage.workspace import Workspace
 
@@ -151,6 +152,7 @@ def fill_catalogue(
     with atomic_path(target.resolve()) as temporary:
         amend_table(source, amendment, temporary, target)
         SIDECARS.append(home, notes)
+        record_export(home, "catalogue", target)
     counts = Counter(name for cells in changes.values() for name, text in cells.items() if text)
     placed = {field: (alike[0], counts[alike[0]]) for field, alike in gaps.items()}
     total = sum(count for _, count in placed.values())

@@ -56,7 +56,10 @@ SELECT * REPLACE (
         OR is_persons AND (is_reviewers OR alt_follows) AS keeps_alt_text
     FROM joined
 )"""
-# A table of one run is for comparing that run, so review counts only where it judged those words.
+_REPLACED = """(SELECT * REPLACE (raw.replaced_words(caption, path, clues, rules) AS caption)
+FROM {}, raw.rule_list('raw.rules', false))"""
+# A table of one run is for comparing that run, so no rule applies, and review counts only where it
+# judged those words.
 _SAME_WORDS = """m.caption IN (p.caption, p.decided_caption) OR p.status = 'rejected' AND (
     list_contains(p.decided_texts, m.caption) OR list_contains(p.rejected, m.caption)
 )"""
@@ -135,8 +138,10 @@ class Selection:
         statuses = self.status and STATUSES[self.status]
         values |= {"statuses": statuses, "takes_unreviewed": takes_unreviewed(self.status)}
         if self.run or self.captioner:
-            counts = _SAME_WORDS if self.run and not per_photo else "true"
-            photos = _INSTEAD.format(view=self._view, counts=counts)
+            if self.run and not per_photo:
+                photos = _INSTEAD.format(view=self._view, counts=_SAME_WORDS)
+            else:
+                photos = _INSTEAD.format(view=_REPLACED.format(self._view), counts="true")
             values |= {"run": self.run, "captioner": self.captioner}
         connection.execute(_SELECTED.format(photos=photos), values)
         connection.execute(_CHOSEN, [statuses])

@@ -13,6 +13,7 @@ from cutline.configs.choices import Choices
 from cutline.errors import UsageError
 from cutline.progress import notice
 from cutline.review.catalogues.catalogue import move_catalogues
+from cutline.review.decisions.replacing import move_replacements
 from cutline.review.sidecars import read_sidecars
 from cutline.storage.backups import backup_place
 from cutline.storage.runs import now
@@ -77,6 +78,7 @@ def move_archive(
 def _moved(home: Workspace, old: str, new: str, if_alike: bool = False) -> Moved | None:
     if moved := move_items(home, old, new, if_alike):
         move_catalogues(home, old, new)
+        move_replacements(home, old, new)
         read_sidecars(home, new)
     return moved
 

@@ -1,10 +1,17 @@
+-- A term that a rule has put in is from no vocabulary.
 CREATE OR REPLACE VIEW raw.machine_keywords AS
-SELECT path, sha256, vocabulary, one.term, one.score, rank::INTEGER AS rank, one.broader
-FROM (
+WITH given AS (
     SELECT path, sha256, split_part(stage, ':', 2) AS vocabulary,
         unnest(terms) AS one, generate_subscripts(terms, 1) AS rank
     FROM latest.keyword_lists
-);
+),
+replaced AS (
+    SELECT given.*, raw.replaced_term(one.term, path, clues, rules) AS term
+    FROM given, raw.rule_list('raw.rules', true)
+)
+SELECT path, sha256, if(term = one.term, vocabulary, NULL) AS vocabulary, term, one.score,
+    rank::INTEGER AS rank, if(term = one.term, one.broader, []) AS broader
+FROM replaced WHERE term <> '';
 
 -- `keywords` are the machine's: each vocabulary's in order of rank, and each term once.
 CREATE OR REPLACE VIEW raw.described AS
@@ -22,10 +29,13 @@ read AS (
     FROM latest.texts GROUP BY path
 )
 SELECT i.path,
-    raw.distinct_terms(k.terms, NULL::VARCHAR[]) AS keywords,
+    raw.distinct_terms(k.terms, ['']) AS keywords,
     t.text, f.width, f.height, f.taken_at, f.pages
 FROM raw.images i
-LEFT JOIN joined k USING (path)
+LEFT JOIN (
+    SELECT path, [raw.replaced_term(term, path, clues, rules) FOR term IN terms] AS terms
+    FROM joined, raw.rule_list('raw.rules', true)
+) k USING (path)
 LEFT JOIN read t USING (path)
 LEFT JOIN (
     SELECT path, width, height, taken_at, pages FROM latest.facts WHERE stage = 'facts'
@@ -42,16 +52,20 @@ SELECT left(coalesce(twin, sha256), 16) AS group_id, path,
 FROM raw.images LEFT JOIN raw.twins USING (sha256)
 QUALIFY count(*) OVER (PARTITION BY coalesce(twin, sha256)) > 1;
 
--- The machine's caption of each path that has one.
+-- The machine's caption of each path that has one, as the rules leave it.
 CREATE OR REPLACE VIEW raw.machine_captions AS
-SELECT s.path, s.sha256, c.caption, raw.calibrated(c.confidence, c.recipe) AS confidence,
-    r.captioner, r.memory, raw.model_label(r.captioner, r.model, c.recipe) AS model,
-    s.recipe, s.run_id
-FROM raw.path_recipes s
-JOIN raw.results c ON c.recipe = s.recipe AND raw.is_image(c.sha_prefix, c.sha256, s.sha256)
-JOIN main.runs r ON r.run_id = s.run_id
-WHERE s.stage = 'caption'
-QUALIFY row_number() OVER (PARTITION BY s.path ORDER BY s.precedence DESC, c.shard) = 1;
+WITH made AS (
+    SELECT s.path, s.sha256, c.caption, raw.calibrated(c.confidence, c.recipe) AS confidence,
+        r.captioner, r.memory, raw.model_label(r.captioner, r.model, c.recipe) AS model,
+        s.recipe, s.run_id
+    FROM raw.path_recipes s
+    JOIN raw.results c ON c.recipe = s.recipe AND raw.is_image(c.sha_prefix, c.sha256, s.sha256)
+    JOIN main.runs r ON r.run_id = s.run_id
+    WHERE s.stage = 'caption'
+    QUALIFY row_number() OVER (PARTITION BY s.path ORDER BY s.precedence DESC, c.shard) = 1
+)
+SELECT made.* REPLACE (raw.replaced_words(caption, path, clues, rules) AS caption)
+FROM made, raw.rule_list('raw.rules', false);
 
 -- All that is said of each item, review apart.
 CREATE OR REPLACE VIEW raw.undecided AS

@@ -20,7 +20,7 @@ QUALIFY row_number() OVER (PARTITION BY t.path, t.stage ORDER BY t.started_at DE
 --   status: unreviewed, approved, edited or rejected. After a rejection `caption` is null.
 --   alt_text: A person's, else the machine's or the reviewer's caption with any short lettering. Never a catalogue's or a file's description.
 --   alt_status: As `status`, for `alt_text`.
---   machine_caption: The saved archive's captioner's, else the latest run's, whatever people wrote.
+--   machine_caption: The saved archive's captioner's, else the latest run's, whatever people wrote. The rules of `cutline replace` apply.
 --   text: What `--ocr` read. A blank line parts the pages.
 --   taken: The date, as exact as its source: 1952, 1968-07 or 1974-08-17 12:00:00.
 --   taken_at: The moment at which that begins.
@@ -43,7 +43,11 @@ WITH earlier AS (
     JOIN (SELECT DISTINCT stage, recipe FROM raw.run_recipes) s ON s.recipe = k.recipe
     WHERE action <> 'reject'
 )
-FROM raw.machine_keywords
+(
+    -- Rules may have made several terms into one.
+    FROM raw.machine_keywords QUALIFY vocabulary IS NOT NULL
+        OR row_number() OVER (PARTITION BY path, lower(term) ORDER BY vocabulary, rank) = 1
+)
 UNION ALL (
     SELECT path, sha256, vocabulary, one.term, one.score, rank::INTEGER, one.broader FROM earlier e
     ANTI JOIN raw.machine_keywords m ON m.path = e.path AND lower(m.term) = lower(e.one.term)

@@ -110,6 +110,21 @@ DECISIONS = log_table(
     ],
 )
 
+# The rules of `cutline replace`. One gets another entry when it is undone, or its folder moves.
+REPLACEMENTS = log_table(
+    "replacements",
+    [
+        ("rule", pa.int64()),
+        *((name, _TEXT) for name in ("old", "new")),
+        ("is_keyword", pa.bool_()),
+        ("folders", _TEXTS),
+        ("forms", pa.list_(_TEXTS)),  # Pairs: each way to write `old`, and what it becomes.
+        ("clue", _TEXT),  # What a text must hold, before any rule, for this one to matter.
+        ("undone", pa.bool_()),
+        ("author", _TEXT),
+        ("decided_at", TIME),
+    ],
+)
 
 # The texts that exports wrote, so that they can be told from a person's.
 SIDECARS = Table(
