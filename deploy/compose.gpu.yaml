@@ -4,6 +4,8 @@ services:
     image: cutline:cuda
     build:
       args: { DEVICE: cuda }
+  review:
+    image: cutline:cuda
   worker:
     image: cutline:cuda
     command: [prefect, worker, start, --pool, cutline-gpu, --type, process, --limit, "1", --with-healthcheck]

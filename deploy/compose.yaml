@@ -65,9 +65,9 @@ services:
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: *login
       PREFECT_WORKER_WEBSERVER_HOST: 127.0.0.1
-    env_file:
+    env_file: &keys
       - { path: worker.env, required: false } # Keys for runs, such as AWS_SECRET_ACCESS_KEY.
-    volumes:
+    volumes: &folders
       - workspace:/workspace
       - cache:/cache
       - type: bind
@@ -82,6 +82,17 @@ services:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/health')"]
       interval: 30s
       start_period: 1m
+
+  # docker compose run --rm review
+  review:
+    <<: *cutline
+    profiles: [review]
+    restart: "no"
+    command: [cutline, review, --no-browser]
+    environment: [CUTLINE_AUTHOR]
+    env_file: *keys
+    volumes: *folders
+    network_mode: host # The app listens only on loopback, which must be the machine's.
 
 networks:
   database: { internal: true }

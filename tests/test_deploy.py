@@ -88,4 +88,5 @@ def test_compose_has_no_default_password_and_opens_no_port_to_the_network():
     assert all(f"\n{name}=\n" in example for name, _ in passwords)
     ports = [port for service in COMPOSE.values() for port in service.get("ports", ())]
     assert ports == ["${PREFECT_LISTEN:-127.0.0.1:4200}:4200"] and "LISTEN=127.0.0.1:" in example
-    assert all("healthcheck" in service for service in COMPOSE.values())
+    assert all("healthcheck" in one for one in COMPOSE.values() if "profiles" not in one)
+    assert GPU.keys() == COMPOSE.keys() - {"postgres"}  # Each has the one image that is built.
