@@ -58,14 +58,15 @@ class _TermList:
 
     @cached_property
     def _names(self) -> list[tuple[str, str, int]]:
-        """Each name as it is searched, itself if a synonym, and its term. Short labels lead."""
+        """Each name as searched, as written if it is a synonym, and its term. The likely lead."""
         names = [
             (_searchable(synonym or term.label), synonym, at)
             for at, term in enumerate(self._vocabulary.terms)
             if not self._vocabulary.is_guide(at)
             for synonym in ("", *term.synonyms, *term.translations)
         ]
-        return sorted(names, key=lambda name: (bool(name[1]), len(name[0]), name[0]))
+        mentions = self._vocabulary.mentions
+        return sorted(names, key=lambda name: (bool(name[1]), -mentions[name[2]], len(name[0])))
 
 
 def vocabularies_of(

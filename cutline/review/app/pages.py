@@ -25,12 +25,17 @@ _WRITERS = {
 }
 _DOUBTS = ("replaced", "shared sidecar")
 _SIDES = 4
-_MATCHING = """SELECT position, state, rank, item, holder FROM ({0})
+_MATCHING = """SELECT position, state, needs_alt_text, rank, item, holder FROM ({0})
 LEFT JOIN (
     SELECT unnest($objects::VARCHAR[]) AS object, unnest($holders::VARCHAR[]) AS holder
 ) USING (object)"""
-_LISTED = "FROM matching WHERE $status IN (state, 'all') AND holder IS NULL"
-_NOT_OF_OTHERS = """AND (state = $own OR item NOT IN (
+_IS_UNDER = "({0} IN (state, 'all') OR needs_alt_text AND {0} IN ('todo', 'alt'))"
+_LISTED = f"FROM matching WHERE {_IS_UNDER.format('$status')} AND holder IS NULL"
+_COUNTS = f"""SELECT status, holder, sum(count)::BIGINT AS count
+FROM (SELECT state, needs_alt_text, holder, count(*) AS count FROM matching GROUP BY ALL),
+    unnest($tabs) AS tabs(status)
+WHERE {_IS_UNDER.format("status")} GROUP BY ALL"""
+_NOT_OF_OTHERS = f"""AND ({_IS_UNDER.format("$own")} OR item NOT IN (
     SELECT item FROM raw.assigned GROUP BY item HAVING arg_max(author, entry) <> $person
 ))"""
 
@@ -95,7 +100,8 @@ def queue(session: ReviewSession, person: str, filters: Filters, photo: str) -> 
         "sides": sides,
         "copies": copies,
         "history": history,
-        "alternatives": _alternatives(item, earlier, others),
+        "for_alt_text": (for_alt_text := filters.is_for_alt_text(item)),
+        "alternatives": _alternatives(item, earlier, others, for_alt_text),
         "why": why,
         "explained": made and made.text,
         "writer": _WRITERS.get(item["source"]),
@@ -159,9 +165,9 @@ def _common(
     session: ReviewSession, person: str, snapshot: Snapshot, filters: Filters
 ) -> dict[str, Any]:
     counts, with_others = dict.fromkeys(STATES, 0), Counter[str]()
-    for row in snapshot.rows("SELECT state, holder, count(*) AS count FROM matching GROUP BY ALL"):
-        counts[row["state"]] += row["count"]
-        if row["holder"] and row["state"] == filters.status:
+    for row in snapshot.rows(_COUNTS, {"tabs": [*STATES]}):
+        counts[row["status"]] += row["count"]
+        if row["holder"] and row["status"] == filters.status:
             with_others[row["holder"]] += row["count"]
     example = filters.like or filters.twins or filters.sides
     found = snapshot.rows("FROM items WHERE id = $id", {"id": example}) if example else []
@@ -172,8 +178,7 @@ def _common(
         "with_others": with_others,
         "since": snapshot.last_entry(),
         "filters": filters,
-        "counts": counts | {"all": sum(counts.values())},
-        "reviewed": counts["approved"] + counts["edited"] + counts["rejected"],
+        "counts": counts,
         "example": found[0] if found else None,
         "lacks_vector": bool(filters.like and found and not snapshot.rows("FROM alike LIMIT 1")),
         "uncompared": snapshot.uncompared,
@@ -233,14 +238,17 @@ def _copies(snapshot: Snapshot, items: list[Item]) -> dict[str, int]:
     return {row["group_id"]: row["count"] for row in rows}
 
 
-def _alternatives(item: Item, earlier: list[str], others: list[str]) -> list[tuple[str, str]]:
+def _alternatives(
+    item: Item, earlier: list[str], others: list[str], for_alt_text: bool
+) -> list[tuple[str, str]]:
     """Return each text that differs from the one shown, with its source."""
     offered = [(item[source], source) for source in _WRITERS]
     offered += [(text, "displaced") for text in earlier]
     # A sidecar's text that is withheld from this photo may be right for it after all.
     offered += [(text, "sidecar") for text in item["file_texts"] if item["flag"] in _DOUBTS]
     offered += [(text, "machine") for text in (item["machine_caption"], *others)]
-    found = {tuple(words(item["shown"] or "")): ("", "")}
+    shown = (item["shown"], item["shown_alt_text"] if for_alt_text else None)
+    found = {tuple(words(text or "")): ("", "") for text in shown}
     for text, source in offered:
         if text:
             found.setdefault(tuple(words(text)), (text, source))

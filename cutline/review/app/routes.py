@@ -23,7 +23,6 @@ from fastapi.responses import (
 )
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, PackageLoader
-from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
@@ -32,16 +31,16 @@ from starlette.types import ASGIApp
 from cutline.errors import CutlineError, UsageError
 from cutline.formats.images import open_photo
 from cutline.formats.locations import cause_of
-from cutline.review.decisions.log import MAX_CAPTION, MAX_KEYWORD, split_terms
+from cutline.review.decisions.log import ALT_TEXT_LIMIT, MAX_CAPTION, MAX_KEYWORD
 
 from . import pages
 from .drafts import Draft, DraftId
+from .requests import Decide, Undo, Write
 from .session import DecisionResult, ReviewSession, Stale
 from .snapshot import STATES, Filters
 from .team import HOLD_MINUTES, MAX_NAME, Reviewers, Unnamed, mark_browser, remember_name
 
 _SIDES = {"small": 480, "large": 1600, "full": 4096}
-_MOST_AT_ONCE = 10_000
 _REPLIES_KEPT = 256
 _PAGES = ("/", "/grid")
 _HOSTS = ("127.0.0.1", "localhost", "::1")
@@ -55,27 +54,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-class Write(BaseModel):
-    request: str = ""
-    """A page that got no reply sends this again, and is told what came of its first try."""
-
-
-class Verdict(Write):
-    photos: dict[str, str] = Field(min_length=1, max_length=_MOST_AT_ONCE)
-    """By id, the version that the page showed."""
-    action: Literal["approve", "edit", "reject", "add_keyword", "remove_keyword"]
-    text: str = ""
-    duplicates: bool = False
-    add_keywords: list[str] = []
-    since: str = ""
-    """The log's last entry when the page was drawn."""
-
-
-class Undo(Write):
-    entries: list[str] = Field(min_length=1)
-    photo: str = ""
 
 
 def guarded_app(token: str, cookie: str, command: str) -> tuple[FastAPI, Environment]:
@@ -94,7 +72,7 @@ def create_app(session: ReviewSession, token: str, cookie: str = "cutline") -> F
     app, templates = guarded_app(token, cookie, "review")
     replies, reviewers = _Replies(), Reviewers(session.author)
     templates.globals |= {"STATES": STATES, "MAX_CAPTION": MAX_CAPTION, "MAX_NAME": MAX_NAME}
-    templates.globals["HOLD_MINUTES"] = HOLD_MINUTES
+    templates.globals |= {"ALT_TEXT_LIMIT": ALT_TEXT_LIMIT, "HOLD_MINUTES": HOLD_MINUTES}
     templates.filters["number"] = "{:,}".format
     encoded = lru_cache(256)(partial(_encoded, threading.Semaphore(3)))
     Person = Annotated[str, Depends(reviewers.name_of)]
@@ -172,17 +150,12 @@ def create_app(session: ReviewSession, token: str, cookie: str = "cutline") -> F
         return Response(data, media_type="image/jpeg", headers=headers)
 
     @app.post("/decide")
-    def decide(verdict: Verdict, person: Person) -> Response:
-        given = (person, verdict.photos, verdict.action, verdict.text, verdict.duplicates)
-        record = partial(
-            session.decide, *given, split_terms(verdict.add_keywords, ";"), verdict.since
-        )
-        return _confirmed(lambda: vars(replies.once(verdict, record)))
+    def decide(asked: Decide, person: Person) -> Response:
+        return _confirmed(lambda: vars(replies.once(asked, partial(session.decide, person, asked))))
 
     @app.post("/undo")
-    def undo(undo: Undo, person: Person) -> Response:
-        record = partial(session.undo, person, undo.entries, undo.photo)
-        return _confirmed(lambda: vars(replies.once(undo, record)))
+    def undo(asked: Undo, person: Person) -> Response:
+        return _confirmed(lambda: vars(replies.once(asked, partial(session.undo, person, asked))))
 
     @app.post("/drafts")
     def keep(changes: dict[DraftId, Draft | None], person: Person) -> Response:

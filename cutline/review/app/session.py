@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import duckdb
 
@@ -15,7 +14,7 @@ from cutline.archive.items import people_lock, place_items
 from cutline.errors import CutlineError, UsageError
 from cutline.keywords.completion import Completion, complete, remarks_on, vocabularies_of
 from cutline.review.decisions import log
-from cutline.review.decisions.changes import Change, Recorded, Verdict, record, undo
+from cutline.review.decisions.changes import Recorded, record, undo
 from cutline.review.decisions.states import states_of
 from cutline.searching.search import Shard, like_image
 from cutline.storage.schema.people import DECISIONS
@@ -24,13 +23,13 @@ from cutline.storage.vectors import archive_vectors
 from cutline.storage.workspace import Workspace
 
 from .drafts import Draft, Drafts
+from .requests import Decide, Undo
 from .snapshot import Filters, Snapshot
 from .team import Holds
 
 _LOOK_SECONDS = 2.0
 _LOCK_SECONDS = 20
 _CHOICES = 300
-_VERDICTS: dict[str, Verdict] = {"approve": "approve", "edit": "edit", "reject": "reject"}
 
 
 class Stale(Exception):
@@ -87,58 +86,36 @@ class ReviewSession:
                 self._snapshot.set_likeness(*alike)
             yield self._snapshot
 
-    def decide(
-        self,
-        person: str,
-        seen: Mapping[str, str],
-        action: str,
-        text: str = "",
-        duplicates: bool = False,
-        add_keywords: Sequence[str] = (),
-        since: str = "",
-    ) -> DecisionResult:
-        """`seen` gives the version that the page showed of each photo, by id.
-
-        `since` is the last entry that the log had then.
-        """
-        terms = (log.split_terms([text], ";") or [""]) if action == "add_keyword" else []
-        wanted = partial(
-            Change,
-            verdict=_VERDICTS.get(action),
-            caption=text if action == "edit" else None,
-            add=[*terms, *add_keywords],
-            remove=[text] if action == "remove_keyword" else [],
-        )
+    def decide(self, person: str, asked: Decide) -> DecisionResult:
         with self._deciding() as snapshot:
-            states = states_of(snapshot.rows, seen)
+            states = states_of(snapshot.rows, asked.photos)
             passed = {
-                item: "it was rejected" if state.status == "rejected" else "it has no caption"
+                item: reason
                 for item, state in states.items()
-                if action == "approve" and len(seen) > 1 and seen[item] == state.version
-                if not (state.caption or (state.flag and state.shown))
+                if (reason := asked.why_passed_over(state))
             }
-            asked = [wanted(item, version) for item, version in seen.items() if item not in passed]
-            done = record(self.workspace, snapshot.rows, asked, person, duplicates, states)
-            first = _first(snapshot, person, done.conflicts, since)
+            wanted = [asked.change(i, states.get(i)) for i in asked.photos if i not in passed]
+            done = record(self.workspace, snapshot.rows, wanted, person, asked.duplicates, states)
+            first = _first(snapshot, person, done.conflicts, asked.since)
             added = [one for one in done.decisions if one.action == "add_keyword"]
             names = vocabularies_of(snapshot.rows, {one.path for one in added})
         skipped = {states[item].path: reason for item, reason in passed.items()} | done.skipped
         remarks = remarks_on([one.keyword or "" for one in added], self.workspace, names)
-        return replace(self._outcome(done, len(seen), skipped, first), remarks=remarks)
+        return replace(self._outcome(done, len(asked.photos), skipped, first), remarks=remarks)
 
-    def undo(self, person: str, entries: Sequence[str], item: str = "") -> DecisionResult:
-        """An entry may be about several items. `item` names the one meant."""
+    def undo(self, person: str, asked: Undo) -> DecisionResult:
+        """Each person undoes only their own decisions."""
         with self._deciding() as snapshot:
             rows = snapshot.rows(
                 "SELECT item, author, list(entry) AS entries FROM raw.assigned WHERE entry IN "
                 "(FROM unnest($entries)) AND $item IN ('', item) GROUP BY ALL",
-                {"entries": entries, "item": item},
+                {"entries": asked.entries, "item": asked.photo},
             )
             if other := next((row["author"] for row in rows if row["author"] != person), None):
                 raise UsageError(f"{other} decided that. Make a new decision in its place.")
             wanted = {row["item"]: row["entries"] for row in rows}
             done = undo(self.workspace, snapshot.rows, wanted, person)
-            first = _first(snapshot, person, done.conflicts, max(entries))
+            first = _first(snapshot, person, done.conflicts, max(asked.entries))
         return self._outcome(done, len(wanted), {}, first)
 
     def keep_drafts(self, person: str, changes: Mapping[str, Draft | None]) -> list[str]:
@@ -193,8 +170,8 @@ class ReviewSession:
         )
 
     def paths_of(self, sha256: str) -> list[str]:
-        with self._turn:
-            rows = self._snapshot.rows("SELECT path FROM places WHERE sha256 = $x", {"x": sha256})
+        with self.reading() as snapshot:
+            rows = snapshot.rows("SELECT path FROM places WHERE sha256 = $x", {"x": sha256})
         return [row["path"] for row in rows]
 
     def watch(self, stop: threading.Event) -> None:

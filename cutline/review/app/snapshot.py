@@ -11,6 +11,7 @@ from cutline.review.decisions.changes import can_undo, standing_entries
 from cutline.review.decisions.states import rows_of
 from cutline.searching.words import WordQuery, words_sql, written_sql
 from cutline.storage.database import connect, open_database
+from cutline.storage.kept_out import KeptOut
 from cutline.storage.schema.people import DECISIONS
 from cutline.storage.tables import schema_sql
 from cutline.storage.workspace import Workspace
@@ -21,7 +22,7 @@ _COPIED = {
     "raw.assigned": "FROM raw.assigned",
     "raw.vocabularies": "FROM raw.vocabularies",
     "objects": "FROM raw.objects",
-    "known": "SELECT DISTINCT item FROM raw.item_places",
+    "known": "SELECT DISTINCT item, sha256 FROM raw.item_places",
     "duplicates": "SELECT path, group_id FROM duplicates",
     "catalogue": "SELECT path, title, place, date FROM catalogue",
     "evidence": """SELECT recipe, sha256, caption, concepts, alternatives,
@@ -56,9 +57,8 @@ grouped AS (
 )
 SELECT * EXCLUDE (trust), row_number() OVER (ORDER BY trust, side) AS position FROM grouped"""
 _ITEMS = f"""SELECT p.*, places.* EXCLUDE (path, sha256),
-    CASE WHEN flag IS NOT NULL THEN 'todo' WHEN status <> 'unreviewed' THEN status
-        WHEN source <> 'machine' THEN 'people' ELSE 'todo'
-    END AS state,
+    raw.review_state(flag, status, source) AS state,
+    state <> 'todo' AND alt_status = 'unreviewed' AS needs_alt_text,
     [lower(term) FOR term IN keywords] AS terms,
     {words_sql(written_sql("shown", "places"))} AS words
 FROM focus.raw.reviewed p JOIN places USING (path)"""
@@ -73,18 +73,27 @@ _FOCUS = """CREATE OR REPLACE TABLE focus.raw.undecided AS FROM raw.undecided {0
 CREATE OR REPLACE TABLE focus.raw.assigned AS FROM raw.assigned {0}"""
 STATES = {
     "todo": "To review",
+    "alt": "Alt text",
     "approved": "Approved",
     "edited": "Edited",
     "rejected": "Rejected",
     "people": "By people",
     "all": "All",
 }
+"""The tabs. A photo whose alt text alone waits is under the first two, and under its caption's."""
+_FORGET = """CREATE OR REPLACE TABLE gone AS SELECT item FROM known ANTI JOIN given USING (sha256);
+DELETE FROM places WHERE id IN (FROM gone);
+""" + ";".join(
+    f"DELETE FROM {table} WHERE item IN (FROM gone)"
+    for table in ("items", "known", "displaced", "raw.undecided")
+)
 
 
 class Snapshot:
     """One thread at a time may use it."""
 
     def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._last_takedown = workspace, ""
         self._log = DECISIONS.store(workspace)
         self._shards = set(self._log.names())
         self._db = db = open_database(":memory:")
@@ -97,6 +106,7 @@ class Snapshot:
         decided, reviewed = schema_sql("13_decided.sql"), schema_sql("14_reviewed.sql")
         db.execute(_FOCUS.format(""))
         db.execute(f"USE focus; {decided}; {reviewed}; USE memory; {decided}")
+        db.execute(schema_sql("14_state.sql"))
         db.execute(f"{_PLACES}; CREATE TABLE items AS {_ITEMS} ORDER BY position")
         db.execute("CREATE VIEW raw.reviewed AS FROM items")
 
@@ -109,7 +119,11 @@ class Snapshot:
         self._db.execute(f"CREATE OR REPLACE TABLE {name} AS {sql}", values)
 
     def catch_up(self) -> None:
-        """Take in the decisions that any process has recorded since."""
+        """Take in the takedowns and the decisions that any process has recorded since."""
+        if (kept_out := KeptOut.of(self._workspace)).last != self._last_takedown:
+            images = self._db.sql("SELECT sha256 FROM known").to_arrow_table()
+            self._run(_FORGET, kept_out.admitted(images))
+            self._last_takedown = kept_out.last
         if len(unread := self._unread()):
             # A merged shard has entries that are known, and those of format 2 have no item.
             self._run(
@@ -180,7 +194,11 @@ class Filters:
     @property
     def is_dealt(self) -> bool:
         """Whether it lists work to be done, of which each person gets their own."""
-        return self.status == "todo"
+        return self.status in ("todo", "alt")
+
+    def is_for_alt_text(self, item: Mapping[str, Any]) -> bool:
+        """Whether Approve and Reject leave this photo's caption alone, as it needs no review."""
+        return self.is_dealt and item["state"] != "todo" and not item["alt_follows"]
 
     def instead(self, **others: str) -> "Filters":
         """For a link that starts a new search, whose results the present filters would hide."""

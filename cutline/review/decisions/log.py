@@ -15,6 +15,8 @@ from cutline.storage.workspace import Workspace
 
 MAX_CAPTION, MAX_KEYWORD = 10_000, 200
 """In characters."""
+ALT_TEXT_LIMIT = 250
+"""IPTC's, in characters. A longer alt text is kept whole, and an export shortens it."""
 
 
 @dataclass(frozen=True)

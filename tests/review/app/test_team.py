@@ -60,7 +60,7 @@ def test_three_people_at_once_never_meet_and_each_card_goes_to_one(sql, photos):
 
     with team("Ann", "Bob", "Cy") as people, ThreadPoolExecutor() as pool:
         assert [name_shown(one) for one in people] == ["0.jpg", "1.jpg", "2.jpg"]
-        assert page_of(people[0]).xpath("//nav[@class='sides']//span")[0].text == "0-back.jpg "
+        assert page_of(people[0]).xpath("//nav[@class='sides']//span")[0].text == "Side 2 "
         assert [*cards(people[0], status="all", sides=[*dealt(people[1])])] == [
             *("1.jpg", "1-back.jpg")
         ]

@@ -36,7 +36,9 @@ function apply(action, text = "") {
   const wanted = ids;
   const duplicates = $("#duplicates").checked;
   return inTurn(async () => {
-    const photos = cards().map((card) => card.dataset).filter(({ id }) => wanted.includes(id));
+    const selected = cards().map((card) => card.dataset).filter(({ id }) => wanted.includes(id));
+    // A caption for many photos says nothing of their alt texts.
+    const photos = selected.map((one) => ({ ...one, forAltText: action !== "edit" && one.forAltText }));
     if (!photos.length) return say({ alert: "No photo is selected." });
     // The page now ends at its last photo, so those of the next page stay there.
     history.replaceState(null, "", $("#results").dataset.address);

@@ -65,7 +65,8 @@ export async function refresh() {
   if (!text) return true;
   const fresh = new DOMParser().parseFromString(text, "text/html");
   const parts = $$("[data-live]").map((part) => [part, fresh.getElementById(part.id)]);
-  if (fresh.body.dataset.person !== person || !parts.every(([, now]) => now)) return false;
+  const layout = (page) => [page.body.dataset.person, page.querySelector("#photo")?.dataset.forAltText].join();
+  if (layout(fresh) !== layout(document) || !parts.every(([, now]) => now)) return false;
   for (const [part, now] of parts) if (!part.isEqualNode(now)) part.replaceWith(now);
   dispatchEvent(new CustomEvent("refreshed", { detail: fresh }));
   return true;

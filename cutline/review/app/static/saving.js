@@ -76,13 +76,14 @@ function some(names) {
 }
 
 /** Say what a decision did, and what it left alone. */
-function account(outcome, photos, { action, text, add_keywords: added = [] }) {
+function account(outcome, photos, { action, text, alt_text: altText, add_keywords: added = [] }) {
   const only = photos.length === 1 && outcome.photos + outcome.unchanged === 1 && photos[0].name;
   const whom = (count) => only || plural(count, "photo");
+  const part = photos.every((one) => one.forAltText) ? " the alt text of" : "";
   const [done, needless] = {
-    approve: ["Approved", "already approved or edited"],
-    edit: ["Saved the caption of", "already had that caption"],
-    reject: ["Rejected", "already rejected"],
+    approve: [altText ? (part ? `Saved${part}` : "Saved the alt text, and approved") : `Approved${part}`, "already approved or edited"],
+    edit: [`Saved the caption${altText ? " and alt text" : ""} of`, "already had that caption"],
+    reject: [`Rejected${part}`, "already rejected"],
     add_keyword: [`Added “${text}” to`, `already had “${text}”`],
     remove_keyword: [`Removed “${text}” from`, `did not have “${text}”`],
   }[action];
@@ -109,8 +110,9 @@ function account(outcome, photos, { action, text, add_keywords: added = [] }) {
  */
 export async function decide(photos, verdict) {
   const versions = Object.fromEntries(photos.map(({ id, version }) => [id, version]));
-  const reply = await post("/decide", { photos: versions, ...verdict }, "Not saved");
-  const kept = verdict.action !== "remove_keyword" && (verdict.text || verdict.add_keywords?.length);
+  const forAltText = photos.filter((one) => one.forAltText).map(({ id }) => id);
+  const reply = await post("/decide", { photos: versions, for_alt_text: forAltText, ...verdict }, "Not saved");
+  const kept = verdict.action !== "remove_keyword" && (verdict.text || verdict.alt_text || verdict.add_keywords?.length);
   const ending = kept ? " Your text is still here." : "";
   if (reply.isStale) {
     const which = photos.length === 1 ? photos[0].name : "these photos";
