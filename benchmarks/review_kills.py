@@ -12,14 +12,14 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import httpx
 import typer
-from review_scale import fill, shown
+from review_scale import fill, join, shown
 
 import cutline
 from cutline.review.app import session
@@ -39,13 +39,8 @@ def serve(root: Path, pipe: Connection) -> None:
 
 def stream(url: str, page: int, going: threading.Event) -> list[str]:
     """Edit each photo of a page of the grid, again and again. Return the confirmed captions."""
-    origin, confirmed = url.partition("/?")[0], []
-    options = {"follow_redirects": True, "trust_env": False, "timeout": 60}
-    with (
-        httpx.Client(base_url=origin, headers={"Origin": origin}, **options) as client,
-        suppress(httpx.TransportError),
-    ):
-        client.get(url)
+    confirmed = []
+    with suppress(httpx.TransportError), closing(join(url, f"Client {page}")) as client:
         while True:
             for photo in shown(client.get(f"/grid?status=all&page={page}")).items():
                 text = f"caption {next(_NUMBERS)}"

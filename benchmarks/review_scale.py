@@ -2,8 +2,10 @@
 
 python benchmarks/review_scale.py --photos 100000
 
+Three people are at work, and each holds a photo or a page. The vocabulary has 40,000 terms.
 Each photo has evidence, eight keywords and a 768-wide vector. A tenth have a description inside
 them, and a fifth have been decided. No picture is fetched, as the rows have no files.
+CPU time is that of the server and its clients together, and says more on a busy machine.
 """
 
 import hashlib
@@ -11,6 +13,7 @@ import re
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -21,6 +24,10 @@ from measuring import hardware, seconds
 
 from cutline.archive.changes import Scope, changes_table
 from cutline.archive.items import place_items
+from cutline.archive.progress import review_progress
+from cutline.formats.vocabularies.terms import Term
+from cutline.keywords.store import StoredVocabulary, folder_of
+from cutline.keywords.vocabulary import Vocabulary
 from cutline.models.spec import vector_recipes
 from cutline.review.app.server import serving
 from cutline.review.decisions.changes import Change, record
@@ -34,7 +41,7 @@ from cutline.storage.upkeep import maintain
 from cutline.storage.vectors import VectorStore
 from cutline.storage.workspace import Workspace
 
-_SHARD = 10_000
+_SHARD, _TERMS = 10_000, 40_000
 _WORDS = np.array([f"word{number}" for number in range(2000)])
 _ENCODER = {"name": "synthetic", "revision": "1"}
 
@@ -83,14 +90,44 @@ def shown(page: httpx.Response) -> dict[str, str]:
     return dict(found)
 
 
-def steps(client: httpx.Client) -> dict[str, Callable[[int], object]]:
-    ids = list(shown(client.get("/grid")))
-    current = shown(client.get("/"))
+def save_vocabulary(home: Workspace) -> None:
+    names = (" ".join(words) for words in np.random.default_rng(0).choice(_WORDS, (2 * _TERMS, 3)))
+    terms = [Term(label, synonyms=(other,)) for label, other in zip(names, names, strict=True)]
+    stored = StoredVocabulary("own", folder_of(home) / "own.parquet")
+    stored.save(Vocabulary(terms, [0] * len(terms)))
 
-    def approve(_: int) -> None:
-        nonlocal current
-        client.post("/decide", json={"photos": current, "action": "approve"}).raise_for_status()
-        current = shown(client.get("/", params={"after": next(iter(current))}))
+
+def join(url: str, name: str) -> httpx.Client:
+    origin = url.partition("/?")[0]
+    options = {"follow_redirects": True, "trust_env": False, "timeout": 60}
+    client = httpx.Client(base_url=origin, headers={"Origin": origin}, **options)
+    client.get(url, follow_redirects=False)
+    shown(client.post("/", data={"name": name}))
+    return client
+
+
+def steps(people: list[httpx.Client]) -> dict[str, Callable[[int], object]]:
+    client = people[0]
+    ids = list(shown(people[1].get("/grid")))
+    current = {}
+
+    def decide(person: httpx.Client, status: str = "todo", **verdict: object) -> None:
+        photo = current.get((person, status)) or shown(person.get("/", params={"status": status}))
+        verdict |= {"photos": photo, "for_alt_text": [*photo] if status == "alt" else []}
+        person.post("/decide", json={"action": "approve"} | verdict).raise_for_status()
+        current[person, status] = shown(person.get(f"/?status={status}&after={min(photo)}"))
+
+    def together(_: int) -> None:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(decide, people))
+
+    def draft(n: int) -> None:
+        typed = {"photo": ids[0], "name": "", "field": "caption", "text": "A dog", "at": n}
+        client.post("/drafts", json={f"{n + 1}": typed, f"{n}": None}).raise_for_status()
+
+    def complete(n: int) -> None:
+        found = client.get("/terms", params={"typed": f"word{n + 1}"[: n + 1], "photo": ids[0]})
+        assert found.json()["terms"]
 
     def reject_page(_: int) -> None:
         verdict = {"photos": shown(client.get("/grid?page=9")), "action": "reject"}
@@ -101,12 +138,17 @@ def steps(client: httpx.Client) -> dict[str, Callable[[int], object]]:
         "The queue's first screen": lambda n: shown(client.get("/")),
         "A page of the grid": lambda n: shown(client.get(f"/grid?page={1 + 50 * n}")),
         "Filter by status": lambda n: shown(client.get(f"/grid?status=approved&page={n}")),
-        "Filter by folder": lambda n: shown(client.get(f"/grid?folder=/archive/roll-{n:04}")),
+        "Filter by folder": lambda n: shown(client.get(f"/grid?folder=/archive/roll-{n % 6:04}")),
         "Filter by keyword": lambda n: shown(client.get(f"/grid?keyword=word{n}")),
         "Filter by two words": lambda n: shown(client.get(f"/grid?words=word{n + 1}+word12")),
         "The queue, by a word that every photo has": lambda n: shown(client.get("/?words=img")),
         "Filter by likeness": lambda n: shown(client.get(f"/grid?like={ids[n]}")),
-        "Approve, and load the next photo": approve,
+        "Complete a keyword": complete,
+        "Keep a draft": draft,
+        "Approve, and load the next photo": lambda n: decide(client),
+        "The same, with a keyword that is no term": lambda n: decide(client, add_keywords=["x"]),
+        "All three approve at the same moment, until the last": together,
+        "Write alt text, and load the next photo": lambda n: decide(client, "alt", alt_text="A."),
         "Load 48, reject them, and load the next 48": reject_page,
     }
 
@@ -118,18 +160,24 @@ def main(photos: int = 100_000, repeats: int = 20, workspace: Path | None = None
         home = Workspace(workspace or Path(scratch))
         if not home.marker.exists():
             fill(home.create(), photos)
+            save_vocabulary(home)
         began = time.perf_counter()
         with serving(workspace=home.root) as url:
-            client = httpx.Client(
-                base_url=url.partition("?")[0], follow_redirects=True, trust_env=False, timeout=60
-            )
-            client.headers["Origin"] = str(client.base_url).rstrip("/")
             print(f"The link is printed after {time.perf_counter() - began:.1f} s.")
-            print(f"Its first screen takes {seconds(lambda: shown(client.get(url))):.2f} s.")
-            print("| Step | Median, s | Slowest, s |")
-            for name, step in steps(client).items():
+            began, people = time.perf_counter(), [join(url, "A")]
+            print(f"Its first screen takes {time.perf_counter() - began:.2f} s.")
+            people += [join(url, "B"), join(url, "C")]
+            print("| Step | Median, s | Slowest, s | Mean CPU, s |")
+            for name, step in steps(people).items():
+                cpu = time.process_time()
                 took = [seconds(lambda n=n, step=step: step(n)) for n in range(repeats)]
-                print(f"| {name} | {median(took):.2f} | {max(took):.2f} |", flush=True)
+                cpu = (time.process_time() - cpu) / repeats
+                print(f"| {name} | {median(took):.2f} | {max(took):.2f} | {cpu:.2f} |", flush=True)
+        cpu = time.process_time()
+        took = seconds(lambda: review_progress(home))
+        print(
+            f"Counting progress takes {took:.2f} s, and {time.process_time() - cpu:.2f} s of CPU."
+        )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import os
 import re
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -203,6 +203,12 @@ def _open_file(location: str) -> IO[bytes]:
 def without_folders(text: str) -> str:
     """Shorten each absolute path in a message or a name to its last part."""
     return _FOLDERS.sub("", text) if "/" in text or "\\" in text else text
+
+
+def shared_folder(paths: Sequence[str]) -> str:
+    """The deepest folder that holds them all, with its closing slash."""
+    shared = os.path.commonprefix(paths)  # noqa: RUF071
+    return shared[: shared.rfind("/") + 1]
 
 
 def below(path: str, root: str) -> str:

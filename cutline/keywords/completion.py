@@ -95,7 +95,9 @@ def complete(
 def remarks_on(terms: Iterable[str], home: Workspace, vocabularies: Collection[str]) -> list[str]:
     """Point out each keyword that none of the vocabularies has, and the term to use if any."""
     lists = _term_lists(home, vocabularies)
-    return [remark for term in dict.fromkeys(terms) if (remark := _remark(term, lists))]
+    return [
+        remark for term in dict.fromkeys(map(str.strip, terms)) if (remark := _remark(term, lists))
+    ]
 
 
 def _remark(typed: str, lists: Sequence[_TermList]) -> str | None:

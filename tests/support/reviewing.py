@@ -55,6 +55,8 @@ def cards(client, **filters):
     return {li.findtext(".//small"): {li.get("data-id"): li.get("data-version")} for li in found}
 
 
-def send(client, photo, action, text="", **options):
+def send(client, photo, action, text="", alt_text=None, for_alt_text=(), **options):
+    """With `for_alt_text=photo`, approve or reject its alt text alone."""
     verdict = {"photos": photo, "action": action, "text": text}
+    verdict |= {"alt_text": alt_text, "for_alt_text": [*for_alt_text]}
     return client.post("/decide", json=verdict, **options)

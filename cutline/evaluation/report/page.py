@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from cutline.archive.progress import review_progress
 from cutline.errors import UsageError
 from cutline.evaluation.leaderboard import (
     benchmark_boards,
@@ -21,7 +21,7 @@ from cutline.evaluation.leaks import leak_warnings
 from cutline.evaluation.metrics.measurement import TITLES
 from cutline.evaluation.runs import find_run_ids, name_runs
 from cutline.evaluation.trials.results import TrialResult, graded_trials
-from cutline.formats.locations import below, without_folders
+from cutline.formats.locations import below, shared_folder, without_folders
 from cutline.formats.remote import output_path
 from cutline.searching.words import PLAIN
 from cutline.storage.atomic import write_text
@@ -74,12 +74,12 @@ def write_report(
         shown = (c for own in collections for card in own.cards for c in card.captions.values())
         recipes = {caption.recipe for caption in shown if caption.recipe}
         evidence = read_evidence(database, list(chosen), list(recipes))
-    trials = [] if runs else graded_trials(home)
+    trials, progress = ([], []) if runs else (graded_trials(home), review_progress(home))
     if not (boards or collections or trials):
         raise UsageError(f"{home.root} has no captions to report. Run `cutline caption` first.")
     pictures = thumbnails(list(chosen.values()))
     record_export(home, "report", target)
-    write_text(target, render_page(rankings, collections, pictures, evidence, trials))
+    write_text(target, render_page(rankings, collections, pictures, evidence, trials, progress))
     return target
 
 
@@ -89,6 +89,7 @@ def render_page(
     thumbnails: Mapping[str, str],
     evidence: Evidence,
     trials: Sequence[TrialResult] = (),
+    progress: Sequence[Mapping[str, Any]] = (),
 ) -> str:
     environment = Environment(
         loader=FileSystemLoader(_FOLDER),
@@ -105,6 +106,7 @@ def render_page(
     return environment.get_template("page.html").render(
         rankings=rankings,
         trials=trials,
+        progress=progress,
         leak_warnings=leak_warnings,
         titles=TITLES,
         plots=plots,
@@ -124,8 +126,7 @@ def _collection(
     collection: Collection, places: Mapping[str, int], evidence: Evidence
 ) -> dict[str, Any]:
     """Names leave out the folder that holds them all, which every search would match."""
-    shared = os.path.commonprefix([card.name for card in collection.cards])  # noqa: RUF071
-    root = shared[: shared.rfind("/") + 1]
+    root = shared_folder([card.name for card in collection.cards])
     labels = _labels({by for card in collection.cards for by in card.captions})
     return {
         "title": without_folders(collection.title),

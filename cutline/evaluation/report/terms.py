@@ -18,6 +18,17 @@ GALLERY = {
     "References": "The captions that a data set's annotators wrote, which scores are measured by.",
 }
 
+PROGRESS = {
+    "photos": "Photos",
+    "to_review": "To review",
+    "approved": "Approved",
+    "edited": "Edited",
+    "rejected": "Rejected",
+    "by_people": "By people",
+    "alt_text_ready": "Alt text ready",
+    "alt_text_to_review": "Alt text to review",
+}
+
 METRICS = {
     **{
         f"bleu_{n}": f"The share of runs of up to {n} words that are also in a reference."

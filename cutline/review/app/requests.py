@@ -32,7 +32,8 @@ class Decide(Write):
     """The log's last entry when the page was drawn."""
 
     def change(self, item: str, state: ItemState | None) -> Change:
-        verdict, alt_verdict = _VERDICTS.get(self.action), None
+        verdict = _VERDICTS.get(self.action)
+        alt_verdict: Verdict | None = None
         if item in self.for_alt_text and verdict != "edit":
             verdict, alt_verdict = None, verdict
         elif item in self.for_alt_text and state and state.alt_text:
@@ -45,7 +46,7 @@ class Decide(Write):
             caption=self.text if verdict == "edit" else None,
             add=[*terms, *split_terms(self.add_keywords, ";")],
             remove=[self.text] if self.action == "remove_keyword" else [],
-            alt_verdict=alt_verdict if self.alt_text is None else _VERDICTS["edit"],
+            alt_verdict=alt_verdict if self.alt_text is None else "edit",
             alt_text=self.alt_text,
         )
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from cutline.errors import UsageError
 from cutline.formats.locations import is_url, label, local_path, split_member, unlabel
 from cutline.formats.metadata.embedded import picture_hash
+from cutline.keywords.completion import remarks_on, vocabularies_of
 from cutline.progress import notice
 from cutline.review.sidecars import read_sidecars
 from cutline.storage.tables import same_write
@@ -94,6 +95,9 @@ def decide(
                 for reason in reasons:
                     passed[reason].append(state.path)
             done = changes.record(home, rows, wanted, author, duplicates, states | inside)
+        vocabularies = vocabularies_of(rows, [s.path for s in (states | inside).values() if add])
+    for remark in remarks_on(add, home, vocabularies):
+        notice(remark)
     for path, reason in done.skipped.items():
         notice(f"Skipped the duplicate {path}: {reason}.")
     if folders:

@@ -249,7 +249,7 @@ def test_shift_selects_from_the_last_photo_clicked_even_after_a_reload(tab):
 
 def test_the_grid_marks_duplicates_and_decides_on_them(photos, tab):
     page = tab("twins", "grid")
-    expect(page.locator(".copies")).to_have_text(["2 duplicates"] * 2)
+    expect(page.locator(".copies")).to_have_text(["2 duplicates"] * 3)
     page.get_by_label("Select a.jpg").check()
     page.keyboard.type("da")
     expect(page.locator("#alert")).to_contain_text(

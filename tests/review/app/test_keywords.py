@@ -83,3 +83,12 @@ def test_a_term_is_chosen_by_keyboard_or_by_touch(browser, photos):
         page.get_by_role("option", name="Cafés").click()
         page.keyboard.press("Enter")
         says(page, "Added “Cafés” to a.jpg.")
+
+
+def test_the_command_points_it_out_too(cli, photos):
+    photos.run({"a.jpg": "a dog"}, keywords={})
+    seen = cli("decide", photos / "a.jpg", "--add-keyword", "cars", "--add-keyword", "Cafés")
+    assert seen.err.splitlines() == [
+        "“cars” is not in the vocabulary own, which has “Automobiles”.",
+        "2 recorded.",
+    ]

@@ -52,14 +52,14 @@ def test_the_least_trustworthy_come_first_and_each_filter_narrows(photos, worksp
     )
     with visit() as client:
         decide(photos / "no.jpg", reject=True)
-        assert [*cards(client)] == ["bare.jpg", "b.jpg", "a.jpg", "c.jpg"]
+        assert [*cards(client)] == ["bare.jpg", "b.jpg", "a.jpg", "c.jpg", "told.jpg"]
         for filters, wanted in [
             ({"status": "rejected"}, ["no.jpg"]),
             ({"status": "people", "words": "CAFE gran"}, ["told.jpg"]),
             ({"folder": photos / "box"}, ["b.jpg", "a.jpg"]),
             ({"keyword": "mines"}, ["c.jpg"]),
             ({"words": "%' OR $1"}, []),
-            ({"like": next(iter(cards(client)["b.jpg"]))}, ["b.jpg", "c.jpg", "a.jpg"]),
+            ({"like": next(iter(cards(client)["b.jpg"]))}, ["b.jpg", "c.jpg", "a.jpg", "told.jpg"]),
         ]:
             assert [*cards(client, **filters)] == wanted
 
