@@ -62,6 +62,11 @@ class Workspace:
             write_text(self.marker, json.dumps({"format": FORMAT_VERSION}))
         return self
 
+    def existing(self) -> "Workspace":
+        if not self.marker.exists():
+            raise CutlineError(f"There is no workspace at {self.root}. Is its drive mounted?")
+        return self
+
     @property
     def version(self) -> int:
         """Its format. Without its marker it may be an old one, and migrating again does no harm."""

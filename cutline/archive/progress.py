@@ -14,4 +14,4 @@ def review_progress(home: Workspace) -> list[dict[str, Any]]:
     root = shared_folder([row["name"] for row in folders])
     for row in folders:
         row["name"] = below(row["name"], root)
-    return rows if folders else []
+    return rows

@@ -115,9 +115,7 @@ class Status:
 
 def status(workspace: str | Path | None = None, *, scan: bool = True) -> list[Status]:
     """Report on each saved archive. With `scan`, list its files to count those that wait."""
-    home = Workspace.open(workspace)
-    if not home.marker.exists():
-        raise CutlineError(f"There is no workspace at {home.root}. Is its drive mounted?")
+    home = Workspace.open(workspace).existing()
     live = {r.run_id for r in find_runs(home, "status = 'running'") if is_live(home, r)}
     archives: list[Archive | None] = [*list_archives(home.root)]
     return [_status(home, archive, live, scan) for archive in archives or [None]]

@@ -62,9 +62,7 @@ def backup(
     """
     home = Workspace.open(workspace)
     place = backup_place(destination, home)
-    if not home.marker.exists():
-        raise CutlineError(f"There is no workspace at {home.root}. Is its drive mounted?")
-    if home.is_outdated:  # Its tables may still hold secrets.
+    if home.existing().is_outdated:  # Its tables may still hold secrets.
         raise CutlineError(f"{home.root} could not be migrated. Close what has it open.")
     with backup_lock(home), reported(f"The backup to {place}"), TemporaryDirectory() as scratch:
         known = Backups.of(home)

@@ -3,6 +3,7 @@
 import signal
 from dataclasses import astuple, fields
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +14,8 @@ from . import results
 from .options import RowsOption, WorkspaceOption, with_settings
 
 app = typer.Typer()
+
+_FOLDERS_SHOWN = 10
 
 
 @app.command()
@@ -43,10 +46,14 @@ def sql(
 @app.command()
 def status(
     scan: Annotated[bool, typer.Option(help="List the files, to count those that wait.")] = True,
+    progress: Annotated[
+        bool,
+        typer.Option("--progress", help="Give only review's progress, by person and every folder."),
+    ] = False,
     output: RowsOption = "table",
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Say how each archive stands, and how old the last backup is.
+    """Say how each archive stands, how far review has come, and how old the last backup is.
 
     Exit with 1 if one failed, is overdue or is unreachable, and with 3 if photos newly failed.
 
@@ -54,15 +61,37 @@ def status(
     """
     from cutline.archive.status import Status
 
+    if progress:
+        return _print_progress(workspace, output)
     found, names = cutline.status(workspace, scan=scan), [field.name for field in fields(Status)]
     if output == "table":
         results.print_table(names[:-2], ([*map(_brief, astuple(one)[:-2])] for one in found))
+        _print_progress(workspace, output, _FOLDERS_SHOWN)
         print(f"\n{_backup_age(found[0].last_backup)}")
         for one in (one for one in found if one.detail):
             print(f"\n{one.archive or 'The last run'}:", *map(_line, str(one.detail).splitlines()))
     else:
         results.PRINTERS[output](names, map(astuple, found))
     raise typer.Exit(min((one.exit_status for one in found if one.exit_status), default=0))
+
+
+def _print_progress(workspace: Path | None, output: str, most: int | None = None) -> None:
+    """With `most`, it follows another table, and has only the folders with most to review."""
+    from cutline.archive.progress import review_progress
+    from cutline.storage.workspace import Workspace
+
+    rows = review_progress(Workspace.open(workspace).existing())
+    folders = [row for row in rows if row["per"] == "folder"]
+    shown = [row for row in rows if row["per"] != "folder"]
+    if most and not folders:
+        return
+    if most:
+        print()
+        folders.sort(key=lambda row: -row["to_review"])
+    shown += folders[:most]
+    results.PRINTERS[output]([*shown[0]], ([*row.values()] for row in shown))
+    if most and len(folders) > most:
+        print(f"`cutline status --progress` lists all {len(folders):,} folders.")
 
 
 def _brief(value: object) -> object:

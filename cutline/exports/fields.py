@@ -30,10 +30,10 @@ from cutline.formats.metadata.xmp import (
     tag_of,
 )
 from cutline.formats.text import clean_text
+from cutline.review.decisions.log import ALT_TEXT_LIMIT
 
 ALT_TEXT, LONG_ALT_TEXT = "Iptc4xmpCore:AltTextAccessibility", "Iptc4xmpCore:ExtDescrAccessibility"
 ALT_FIELDS = (ALT_TEXT, LONG_ALT_TEXT)
-_ALT_LIMIT = 250  # IPTC's, in characters.
 SIDECAR_FOR = "photoshop:SidecarForExtension"
 _OURS = (tag_of("cutline:"), tag_of(SIDECAR_FOR))
 _ALT = set(map(tag_of, ALT_FIELDS))
@@ -122,11 +122,11 @@ def _our_alt_fields(packet: Packet, ours: Collection[str]) -> list[str]:
 
 def _shortened(text: str) -> str:
     """Whole sentences if they fill half of the room, else whole words."""
-    if len(text) <= _ALT_LIMIT:
+    if len(text) <= ALT_TEXT_LIMIT:
         return text
-    if (end := text.rfind(". ", 0, _ALT_LIMIT + 1)) >= _ALT_LIMIT // 2:
+    if (end := text.rfind(". ", 0, ALT_TEXT_LIMIT + 1)) >= ALT_TEXT_LIMIT // 2:
         return text[: end + 1]
-    return textwrap.wrap(text, _ALT_LIMIT - 1)[0] + "…"
+    return textwrap.wrap(text, ALT_TEXT_LIMIT - 1)[0] + "…"
 
 
 def _our_texts(packet: Packet, ours: Collection[str]) -> set[str]:

@@ -1,7 +1,7 @@
 """Text that was typed and not saved. It is kept in the workspace, so any tab on any port has it."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,7 +17,7 @@ DraftId = Annotated[str, Field(pattern="^[0-9a-f-]{1,64}$")]
 
 class Draft(BaseModel):
     photo: str
-    """A photo's id, or none for the grid's selection. A takedown finds its drafts by this."""
+    """A photo's id, or none for the grid's selection."""
     name: str
     field: Literal["caption", "alt-text", "keyword"]
     text: str
@@ -40,11 +40,7 @@ class Drafts:
         return digest({"workspace": self._workspace.root.as_uri(), "author": person})
 
     def read(self, person: str) -> dict[str, dict[str, object]]:
-        found = {}
-        for path in self._folder(person).glob("*.json"):
-            with suppress(OSError, ValidationError):
-                found[path.stem] = Draft.model_validate_json(path.read_bytes()).model_dump()
-        return found
+        return {path.stem: draft.model_dump() for path, draft in _read(self._folder(person))}
 
     def change(self, person: str, changes: Mapping[str, Draft | None]) -> None:
         """Write the new ones before deleting those that they replace, which are given as None.
@@ -61,3 +57,16 @@ class Drafts:
 
     def _folder(self, person: str) -> Path:
         return self._workspace.root / "drafts" / digest({"author": person})
+
+
+def discard_drafts(workspace: Workspace, items: Collection[str]) -> None:
+    """Delete everyone's drafts for these items. The caller holds `people_lock`."""
+    for path, draft in _read(workspace.root / "drafts"):
+        if draft.photo in items:
+            path.unlink(missing_ok=True)
+
+
+def _read(folder: Path) -> Iterator[tuple[Path, Draft]]:
+    for path in folder.rglob("*.json"):
+        with suppress(OSError, ValidationError):
+            yield path, Draft.model_validate_json(path.read_bytes())

@@ -48,7 +48,7 @@ def test_a_described_photo_waits_for_its_alt_text_and_its_caption_is_left_alone(
     }
 
 
-def test_progress_is_counted_by_folder_and_person_as_the_app_counts_it(sql, photos, tmp_path):
+def test_progress_is_counted_by_folder_and_person_as_the_app_counts_it(cli, photos, tmp_path):
     names = ["x/a.jpg", "x/b.jpg", "x/c.jpg", "y/d.jpg", "y/e.jpg"]
     with_notes(photos, dict.fromkeys(names, "a dog"), "y/d.jpg", "y/e.jpg")
     with team("Ann", "<b>Bob") as (ann, bob):
@@ -66,7 +66,9 @@ def test_progress_is_counted_by_folder_and_person_as_the_app_counts_it(sql, phot
         "x": [3, 1, 1, 1, 0, 0, 2, 1],
         "y": [2, 1, 0, 0, 0, 2, 1, 1],
     }
-    assert [[*row.values()][2:] for row in sql("FROM review_progress")] == [*wanted.values()]
+    rows = cli("status", "--progress", "--format", "json").json()
+    assert {row["name"] or "All photos": [*row.values()][2:] for row in rows} == wanted
+    assert "person Ann 2 0 1 1 0 0 1 0" in " ".join(cli("status").out.split())
     report = lxml.html.parse(cutline.write_report(tmp_path / "report.html", photos=0))
     rows = report.xpath("//section[@id='progress']//tbody/tr")
     assert {row[0].text_content(): [int(cell.text) for cell in row[1:]] for row in rows} == wanted

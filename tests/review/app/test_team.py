@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from reviewing import cards, dealt, join, page_of, send, team
 
 import cutline
-from cutline.review.app import pages
+from cutline.review.app import pages, session
 from cutline.review.app import team as team_module
 from cutline.review.app.server import serving
 
@@ -134,3 +134,24 @@ def test_two_browsers_share_a_queue_by_keyboard(browser, photos):
         moves(ann, "Enter")
         expect(ann.locator("#person")).to_have_text("Cy")
         expect(ann.locator("#undo")).to_be_disabled()
+
+
+def test_a_running_app_drops_a_forgotten_photo_and_writes_none_of_its_text_back(
+    photos, workspace, monkeypatch
+):
+    monkeypatch.setattr(session, "_LOOK_SECONDS", 600)  # It must not wait for its next look.
+    photos.run({"a.jpg": "a dog", "b.jpg": "a cat"})
+    picture = f"/picture/{photos.sha256('a.jpg')}"
+    with team("Ann") as [ann]:
+        a, b = cards(ann).values()
+        draft = DRAFT | {"photo": min(a)}
+        assert ann.post("/drafts", json={"1": draft}).json() == {"dropped": []}
+        assert ann.get(picture).is_success
+        cutline.forget(photos / "a.jpg")
+        late = {"2": draft, "3": draft | {"photo": min(b), "text": "Tom"}}
+        assert ann.post("/drafts", json=late).json() == {"dropped": ["2"]}
+        assert send(ann, a, "edit", "Rex").status_code == 409
+        assert ann.get(picture).status_code == 404 and [*cards(ann, status="all")] == ["b.jpg"]
+        assert name_shown(ann, at=min(a)) == "This photo has moved or gone"
+    assert [path.name for path in workspace.root.glob("drafts/*/*")] == ["3.json"]
+    assert not cutline.sql("FROM decisions")
