@@ -31,7 +31,7 @@ from cutline.configs.settings import Settings
 from cutline.models.devices import run_device
 from cutline.models.spec import encoder_spec
 from cutline.pipeline.captioning import archive_stages
-from cutline.pipeline.job import Job, Worker
+from cutline.pipeline.job import Coordinator, Job
 from cutline.storage.workspace import Workspace
 
 
@@ -64,7 +64,7 @@ def work(settings: list[str], files: list[Path], home: Path, ready: Any) -> tupl
     began = time.perf_counter()
     chosen = load_settings(Settings, None, settings)
     run, stages = chosen.run, archive_stages(chosen, Workspace(home))
-    worker = Worker(Job(Workspace(home), Scope("timed", archive=True), run, stages))
+    worker = Coordinator(Job(Workspace(home), Scope("timed", archive=True), run, stages))
 
     def process(paths: list[Path]) -> float:
         pending, size = [Pending(str(path), "") for path in paths], run.shard_on(run_device(run))

@@ -9,13 +9,14 @@ from cutline.archive.saved import find_archive
 from cutline.captioners.learned import LearnedSentences, SentenceFit
 from cutline.captioners.registry import find_captioner
 from cutline.configs.choices import Choices, Overrides
-from cutline.configs.load import load_settings
+from cutline.configs.load import as_json, load_settings
 from cutline.configs.run import RunSettings
 from cutline.configs.settings import Settings, Style
 from cutline.errors import UsageError
 from cutline.formats.remote import local_copy
 from cutline.memory.derive import index_folder, memory_lock
 from cutline.memory.gather import (
+    Encoders,
     MemorySummary,
     as_stored,
     check_sources,
@@ -32,17 +33,20 @@ from cutline.memory.learning import (
     choose_sentences,
     drop_outdated,
 )
+from cutline.models.hub import locate
 from cutline.models.spec import EncoderSpec
 from cutline.pipeline.archives import set_archive
 from cutline.pipeline.choices import resolve
 from cutline.progress import progress
 from cutline.storage.memories import StoredMemory
+from cutline.storage.origins import Origin, address, record_origin
 from cutline.storage.workspace import Workspace
 from cutline.tasks.memory import embed_learned, embed_sentences, index_memory
 
-from .engine.cluster import check_ray, spread
+from .engine.cluster import check_ray
 from .engine.display import name_run, publish
 from .engine.runtime import flow
+from .engine.workers import call_each
 
 _SHARD, _PREVIEWED_AMONG = 512, 300
 
@@ -63,7 +67,10 @@ def build_memory(
     check_sources(paths, column, settings.encoder)
     check_ray(settings.run)
     memory, spec = prepare_memory(Workspace.open(workspace), name, settings)
-    return _build(memory, paths, column, spec, settings)
+    summary = _build(memory, paths, column, spec, settings)
+    origin = Origin(tuple(map(address, paths)), {"encoder": as_json(settings.encoder)}, column)
+    record_origin(memory.folder, origin, adds=True)
+    return summary
 
 
 @flow("build-memory")
@@ -102,13 +109,15 @@ def embed_corpora(
 ) -> MemorySummary:
     """Run one task for each shard of new sentences."""
     counts = MemorySummary(memory.name)
+    encoders = partial(Encoders, spec, locate(sentence_encoder) if sentence_encoder else None)
+    shards = (
+        partial(embed_sentences, source=source, batch=batch)
+        for source, batch in new_sentences(memory, sources, column, counts)
+    )
     with progress("Embedding sentences", None) as advance:
-        shards = (
-            partial(embed_sentences, memory, source, batch, spec, sentence_encoder)
-            for source, batch in new_sentences(memory, sources, column, counts)
-        )
-        for count in spread(shards, run) if run and run.ray else (shard() for shard in shards):
-            advance(count)
+        for rows in call_each(shards, encoders, run):
+            memory.shards.write(rows)
+            advance(len(rows))
     return counts
 
 

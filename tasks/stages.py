@@ -1,20 +1,22 @@
-"""The task that takes one shard of files through a job's stages."""
+"""The tasks that take one shard of files through a job's stages, here or on workers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from cutline.archive.changes import Pending
-from cutline.pipeline.job import Advance, Job, Tally, Worker
+from cutline.pipeline.job import Advance, Coordinator, Job, Tally
+from cutline.pipeline.reading import Opened
 
-from .runtime import task
+from .runtime import Opaque, task, tracked
 
-_workers: dict[Job, Worker] = {}
+_coordinators: dict[Job, Coordinator] = {}
 
 
-def worker_of(job: Job) -> Worker:
-    """The process keeps its worker, and so its models, from one shard of a job to the next."""
-    if job not in _workers:
-        _workers[job] = Worker(job)
-    return _workers[job]
+def coordinator_of(job: Job) -> Coordinator:
+    """It is kept, with any models that it has loaded, from one shard of a job to the next."""
+    if job not in _coordinators:
+        _coordinators[job] = Coordinator(job)
+    return _coordinators[job]
 
 
 @task
@@ -26,21 +28,20 @@ def process_shard(job: Job, files: Sequence[Pending], advance: Advance) -> Tally
         advance(count)
 
     try:
-        return worker_of(job).process(files, step)
+        return coordinator_of(job).process(files, step)
     except Exception:
         advance(-sum(steps))  # A retry starts the shard again.
         raise
 
 
-@task
-def process_remotely(job: Job, files: Sequence[Pending]) -> tuple[int, Tally]:
-    """On a cluster, where no progress bar is in reach and no flow says when a job is over."""
-    for earlier in [other for other in _workers if other != job]:
-        release(earlier)
-    return sum(file.is_photo for file in files), process_shard(job, files, lambda _: None)
+def collect_shard(job: Job, batches: Iterable[list[Opened]], advance: Advance) -> Tally:
+    """Prefect must not try this again: workers' batches come once, and have had their retries."""
+    once = tracked("collect_shard").with_options(retries=0)
+    tally: Tally = once(Opaque(partial(coordinator_of(job).store, batches, advance))).value
+    return tally
 
 
 def release(job: Job) -> None:
     """Let go of a job's models and open files."""
-    if worker := _workers.pop(job, None):
-        worker.executor.loader.reader.close()
+    if coordinator := _coordinators.pop(job, None):
+        coordinator.executor.loader.reader.close()

@@ -15,7 +15,7 @@ from cutline.errors import UsageError
 from cutline.formats.corpora import CorpusBatch, check_corpus, read_corpus
 from cutline.formats.released_memory import TOKENS, is_released_memory, read_released_memory
 from cutline.language.words import split_paragraph, words
-from cutline.models.hub import locate, weights_digest
+from cutline.models.hub import ModelFiles, locate, weights_digest
 from cutline.models.spec import EncoderSpec, encoder_spec
 from cutline.storage.memories import EMPTY, MANIFEST, SENTENCES, Manifest, StoredMemory, open_memory
 from cutline.storage.workspace import Workspace, check_name
@@ -42,6 +42,21 @@ class MemorySummary:
             f"{self.already_stored:,} already stored, {self.duplicates:,} duplicates dropped"
             + (f", {self.wordless:,} without a word dropped." if self.wordless else ".")
         )
+
+
+@dataclass(frozen=True)
+class Encoders:
+    text: EncoderSpec
+    sentences: ModelFiles | None
+    """Sentence-BERT, if its vectors are wanted too."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A corpus, for a worker that cannot look at it."""
+
+    path: Path
+    is_released: bool
 
 
 def prepare_memory(
@@ -112,10 +127,11 @@ def _sentences(source: Path, column: str | None) -> Iterator[CorpusBatch]:
 
 def new_sentences(
     memory: StoredMemory, sources: Sequence[Path], column: str | None, counts: MemorySummary
-) -> Iterator[tuple[Path, CorpusBatch]]:
+) -> Iterator[tuple[Source, CorpusBatch]]:
     """Yield shard-sized batches of the sentences that the memory lacks, counting the others."""
     stored, seen = stored_keys(memory), set[int]()
     for source in sources:
+        described = Source(source, is_released_memory(source))
         for batch in _sentences(source, column):
             fresh = []
             for at, text in enumerate(batch.texts):
@@ -135,44 +151,40 @@ def new_sentences(
                 part = fresh[start : start + size]
                 vectors = None if batch.vectors is None else batch.vectors[part]
                 texts = [batch.texts[at] for at in part]
-                yield source, CorpusBatch(texts, vectors, batch.encoder, batch.sampled)
+                yield described, CorpusBatch(texts, vectors, batch.encoder, batch.sampled)
 
 
-def embed_sentences(
-    memory: StoredMemory,
-    source: Path,
-    batch: CorpusBatch,
-    spec: EncoderSpec,
-    sentence_encoder: str | None,
-) -> int:
-    """Embed a batch, with Sentence-BERT too if one is named, as one shard. Returns its size."""
+def embed_sentences(encoders: Encoders, source: Source, batch: CorpusBatch) -> pa.Table:
+    """Return the rows of one shard."""
     from cutline.models.texts import load_sentence_encoder, load_text_encoder
 
+    spec = encoders.text
     if batch.vectors is None:
         vectors = load_text_encoder(spec).embed(batch.texts)
     else:
         vectors = normalise(batch.vectors)
         _check_vectors(source, batch.texts, vectors, spec)
     sentence_vectors = pa.nulls(len(batch.texts), pa.binary())
-    if sentence_encoder:
-        encoder = load_sentence_encoder(sentence_encoder, spec.device, spec.dtype)
+    if encoders.sentences:
+        encoder = load_sentence_encoder(encoders.sentences.name, spec.device, spec.dtype)
         sentence_vectors = as_bytes(encoder.embed(batch.texts))
     keys = pa.array(map(sentence_key, batch.texts), pa.uint64())
     columns = [keys, batch.texts, [batch.sampled] * len(keys), as_bytes(vectors), sentence_vectors]
-    memory.shards.write(pa.table(columns, schema=SENTENCES))
-    return len(keys)
+    return pa.table(columns, schema=SENTENCES)
 
 
 def _check_vectors(
-    source: Path, texts: Sequence[str], vectors: NDArray[Any], spec: EncoderSpec
+    source: Source, texts: Sequence[str], vectors: NDArray[Any], spec: EncoderSpec
 ) -> None:
     """Embed a sample of every shard again, so that no part of a file is taken on trust."""
     from cutline.models.texts import load_text_encoder
 
     if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
-        raise UsageError(f"{source} has empty or infinite vectors. Give the text without them.")
+        raise UsageError(
+            f"{source.path} has empty or infinite vectors. Give the text without them."
+        )
     sample = np.unique(np.linspace(0, len(texts) - 1, _CHECKED_SAMPLE).astype(int))
-    released = is_released_memory(source)
+    released = source.is_released
     encoder = load_text_encoder(spec, longest=TOKENS) if released else load_text_encoder(spec)
     fresh = encoder.embed([texts[at] for at in sample])
     if fresh.shape[1] != vectors.shape[1]:
@@ -182,7 +194,7 @@ def _check_vectors(
     else:
         return
     raise UsageError(
-        f"The vectors in {source} are not those of {spec.name}: {cause}. "
+        f"The vectors in {source.path} are not those of {spec.name}: {cause}. "
         "Name their encoder with --set encoder.name=NAME, or give the text without them."
     )
 

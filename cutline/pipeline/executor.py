@@ -48,7 +48,7 @@ class Executor:
             self._load(name)
 
     def refresh(self) -> None:
-        """Take in what other processes have stored."""
+        """Take in what other runs have stored."""
         for ledger in self.ledgers.values():
             ledger.refresh()
 

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from cutline.archive.changes import Pending, Scope, changes_table
@@ -14,6 +14,7 @@ from cutline.errors import CutlineError
 from cutline.storage.workspace import Workspace
 
 from .executor import Executor
+from .keeping_out import admitted
 from .reading import Opened
 from .stage import Stage
 
@@ -26,7 +27,7 @@ _SAVE_EVERY_SECONDS = 60
 
 @dataclass(frozen=True)
 class Job:
-    """What all of a run's shards share. It pickles, and holds no weights."""
+    """What all of a run's shards share."""
 
     workspace: Workspace = field(compare=False)
     scope: Scope = field(compare=False)
@@ -38,24 +39,34 @@ class Job:
     token: uuid.UUID = field(default_factory=uuid.uuid4)
 
 
-class Worker:
-    """One serves all of a job's shards in a process."""
+class Coordinator:
+    """One serves all of a job's shards, and is all that stores them."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
         self.executor = Executor(job.stages, job.run, retry=job.retry)
 
     def process(self, files: Sequence[Pending], advance: Advance) -> Tally:
-        """Whatever stops a shard, what was finished of it is stored."""
+        """Compute a shard in this process, and store it."""
+        return self.store(self.executor.batches(files), advance, self.executor.compute)
+
+    def store(
+        self,
+        batches: Iterable[list[Opened]],
+        advance: Advance,
+        compute: Callable[[list[Opened]], None] = lambda _: None,
+    ) -> Tally:
+        """Workers' batches come computed. Whatever stops them, what was finished is stored."""
         self.executor.refresh()
         seen: list[Opened] = []
         saved = time.monotonic()
         tally: Tally = defaultdict(float)
         try:
-            for batch in self.executor.batches(files):
+            for found in batches:
+                batch = self.admitted(found)
                 seen += (replace(one, data=b"", pictures={}) for one in batch)
-                self.executor.compute(batch)
-                advance(sum(one.file.is_photo for one in batch))
+                compute(batch)
+                advance(sum(one.file.is_photo for one in found))
                 if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                     self._save(seen, tally)
                     saved = time.monotonic()
@@ -63,7 +74,12 @@ class Worker:
             self._save(seen, tally)
         return tally
 
+    def admitted(self, batch: Sequence[Opened]) -> list[Opened]:
+        """Leave out the photos that have been forgotten."""
+        return admitted(self.job.workspace, batch, self.executor.ledgers)
+
     def _save(self, seen: list[Opened], tally: Tally) -> None:
+        seen[:] = self.admitted(seen)
         ledgers = self.executor.ledgers
         broken = [error for ledger in ledgers.values() if (error := ledger.drop_if_broken())]
         sound = []

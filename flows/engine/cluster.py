@@ -1,28 +1,21 @@
-"""Runs a flow's tasks on a Ray cluster, through prefect-ray."""
+"""Joins a Ray cluster, and works out how many workers it holds."""
 
 import atexit
 import logging
 import os
 import socket
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError, UsageError
-from cutline.models.devices import on_device, run_device
-from cutline.tasks.runtime import Opaque, tracked
-
-from .server import is_private
-
-R = TypeVar("R")
+from cutline.models.devices import run_device
 
 LOCAL = "local"
 
-_RESTARTS = 3
-# Arguments and results are small: photos, vectors and captions go through the workspace.
-_SMALL = {"object_store_memory": 256 << 20, "include_dashboard": False}
+# On one machine, only rows and the members of zip and tar files pass through Ray's store.
+_SMALL = {"object_store_memory": 768 << 20, "include_dashboard": False}
 _joined: list[str] = []
 
 
@@ -32,47 +25,8 @@ def check_ray(run: RunSettings) -> None:
         return
     if run.ray not in (LOCAL, "auto") and not run.ray.rpartition(":")[2].isdigit():
         raise UsageError(f"run.ray cannot be {run.ray!r}. Give local, auto or HOST:PORT.")
-    if not find_spec("prefect_ray"):
+    if not find_spec("ray"):
         raise UsageError("run.ray needs Ray. Install Cutline's `ray` extra.")
-
-
-def spread(calls: Iterable["partial[R]"], run: RunSettings) -> Iterator[R]:
-    """Yield the results of task calls as they finish. Ray repeats one whose worker dies."""
-    check_ray(run)
-    assert run.ray
-    ray = join(run.ray)
-    from prefect_ray import RayTaskRunner
-    from prefect_ray.context import remote_options
-
-    cpus, gpus, workers = reservation(_node_sizes(ray), run)
-    waiting: dict[Any, Any] = {}
-
-    def finished() -> R:
-        done = ray.wait(list(waiting))[0][0]
-        try:
-            result: R = waiting.pop(done).result().value
-        except ray.exceptions.RayError as error:
-            raise CutlineError(
-                f"Ray could not finish a shard ({str(error).strip().splitlines()[-1][:200]}).\n"
-                "Check the workers' memory and packages, then run again: finished shards are kept."
-            ) from None
-        return result
-
-    # Without max_calls, Ray would start a new process, and load the models, for every GPU task.
-    options = remote_options(num_cpus=cpus, num_gpus=gpus, max_calls=0, max_retries=_RESTARTS)
-    with RayTaskRunner() as runner, options:
-        try:
-            for call in calls:
-                work = Opaque(partial(on_device, run_device(run), call))
-                future = runner.submit(tracked(call.func.__name__), {"work": work})
-                waiting[future.wrapped_future] = future
-                if len(waiting) > 2 * workers:
-                    yield finished()
-            while waiting:
-                yield finished()
-        finally:
-            for unfinished in waiting:
-                ray.cancel(unfinished, force=True)
 
 
 def join(address: str) -> Any:
@@ -132,12 +86,6 @@ def reservation(sizes: Iterable[tuple[float, float]], run: RunSettings) -> tuple
     return cpus, gpus, int(sum(counts))
 
 
-def _node_sizes(ray: Any) -> list[tuple[float, float]]:
-    private = is_private()
-    nodes = [node for node in ray.nodes() if node["Alive"]]
-    if private and {n["NodeManagerAddress"] for n in nodes} - {ray.util.get_node_ip_address()}:
-        raise UsageError(
-            "Workers on other machines cannot reach this command's own Prefect server. "
-            "Set PREFECT_API_URL to one that they can."
-        )
-    return [(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in nodes]
+def node_sizes(ray: Any) -> list[tuple[float, float]]:
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes]

@@ -1,16 +1,19 @@
 """The loop that captioning and embedding share: one task for each shard of pending files."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
+from itertools import chain
 
 from cutline.archive.changes import Changes
 from cutline.models.devices import run_device
-from cutline.pipeline.job import Job, Tally
+from cutline.pipeline.job import Advance, Job, Tally
+from cutline.pipeline.reading import Opened
 from cutline.progress import progress
-from cutline.tasks.stages import process_remotely, process_shard, release, worker_of
+from cutline.tasks.stages import collect_shard, coordinator_of, process_shard, release
 
-from .cluster import spread
+from .cluster import LOCAL
 from .server import start_early
 
 
@@ -22,7 +25,7 @@ def warmed_up(job: Job, found: Changes) -> Iterator[None]:
         if len(found.pending):
             start_early()
             if not job.run.ray:
-                worker_of(job).executor.warm_up(next(found.shards(64)))
+                coordinator_of(job).executor.warm_up(next(found.shards(64)))
         yield
     finally:
         release(job)
@@ -30,13 +33,38 @@ def warmed_up(job: Job, found: Changes) -> Iterator[None]:
 
 def work_through(job: Job, found: Changes, label: str) -> Iterator[Tally]:
     """Yield each shard's tally as it is stored."""
-    shards = found.shards(job.run.shard_on(run_device(job.run)))
+    size = job.run.shard_on(run_device(job.run))
     with progress(label, len(found.photos())) as advance:
         if job.run.ray and len(found.pending):
-            for count, tally in spread(
-                (partial(process_remotely, job, s) for s in shards), job.run
-            ):
-                advance(count)
-                yield tally
+            yield from _on_workers(job, found, size, advance)
         else:
-            yield from (process_shard(job, files, advance) for files in shards)
+            yield from (process_shard(job, files, advance) for files in found.shards(size))
+
+
+def _on_workers(job: Job, found: Changes, size: int, advance: Advance) -> Iterator[Tally]:
+    from cutline.pipeline.remote import Dispatcher, Worker
+
+    from .workers import Workers
+
+    run, is_over = job.run, False
+    batch_size = min(size, run.batch_on(run_device(run)))
+    dispatcher = Dispatcher(coordinator_of(job), batch_size, same_disk=run.ray == LOCAL)
+    files = chain.from_iterable(found.shards(size))
+    most = math.ceil(len(found.pending) / batch_size)
+    with (
+        Workers(partial(Worker, job.stages, run), run, job.workspace, most) as workers,
+        closing(dispatcher.batches(files, workers.spread)) as batches,
+    ):
+
+        def shard() -> Iterator[list[Opened]]:
+            nonlocal is_over
+            count = 0
+            for batch in batches:
+                yield batch
+                if (count := count + len(batch)) >= size:
+                    return
+            is_over = True
+
+        workers.fit_to_cards(Worker.load)
+        while not is_over:
+            yield collect_shard(job, shard(), advance)

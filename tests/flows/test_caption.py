@@ -11,7 +11,7 @@ from miniatures import tiny_siglip, write_photos
 from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.flows.caption import benchmark_captions
-from cutline.pipeline import job as worker
+from cutline.pipeline import job as job_module
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_run_with_nothing_new_reads_no_file_and_starts_nothing(
     echo(photos)
     logged = sql("SELECT count(*) AS n FROM raw.sightings")
     opened.clear()
-    monkeypatch.setattr(worker.Worker, "__init__", None)
+    monkeypatch.setattr(job_module.Coordinator, "__init__", None)
     monkeypatch.setattr("cutline.flows.engine.runtime.connected", None)
     monkeypatch.setattr("cutline.flows.engine.server.local_server", None)
 

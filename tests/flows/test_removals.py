@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from miniatures import write_photos
 
-from cutline.pipeline import job as worker
+from cutline.pipeline import job as job_module
 
 
 @pytest.fixture
@@ -66,14 +66,14 @@ def test_an_unreadable_subfolder_keeps_its_captions(
 
 
 def test_a_drive_lost_during_a_run_fails_the_run_and_not_its_photos(echo, photos, monkeypatch, sql):
-    real = worker.Worker.process
+    real = job_module.Coordinator.process
 
     def then_unmount(self, *arguments):
         tally = real(self, *arguments)
         photos.rename(photos.with_name("away"))
         return tally
 
-    monkeypatch.setattr(worker.Worker, "process", then_unmount)
+    monkeypatch.setattr(job_module.Coordinator, "process", then_unmount)
     stopped = echo(photos)
 
     assert stopped.status == 1 and "became unreachable" in stopped.err

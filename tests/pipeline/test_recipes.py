@@ -16,7 +16,7 @@ from cutline.configs.settings import Settings
 from cutline.diagnosis import _gaps
 from cutline.hashing import digest
 from cutline.pipeline.captioning import archive_stages, captioning, new_run, plan_stages
-from cutline.pipeline.job import Job, Worker
+from cutline.pipeline.job import Coordinator, Job
 from cutline.pipeline.runs import recorded, scan
 
 pytestmark = pytest.mark.usefixtures("plugins")
@@ -39,7 +39,9 @@ def run(miniature, workspace, monkeypatch):
             job.scope.record(workspace, None, found.changes)
             for files in found.shards(64):
                 record.add(
-                    Worker(replace(job, run_id=record.run.run_id)).process(files, lambda _: None)
+                    Coordinator(replace(job, run_id=record.run.run_id)).process(
+                        files, lambda _: None
+                    )
                 )
         return record.run, len(found.pending)
 
