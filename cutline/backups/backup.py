@@ -185,7 +185,7 @@ class _Sender:
                     if source.suffix == ".parquet" and not is_sound(source):
                         raise CutlineError(
                             f"{source} is damaged, so the last backup stays as it is. "
-                            "Run `cutline doctor --repair`, then this again."
+                            "Run `cutline doctor --repair`. If that file is still there, delete it."
                         )
                 stream.seek(0)
                 self.target.put(stored_name(path, file), stream, file)
@@ -242,11 +242,10 @@ def _keep_earlier(files: Files, last: Files, unready: Collection[str]) -> list[s
     for name, own in wholes.items():
         present = [path for path in files if path == name or path.startswith(f"{name}/")]
         # Training again writes a new card. Under the old one, a model's files do not change.
-        card = f"{name}/{CARD}"
-        is_harmed = (
-            card in own and (card not in files or is_same(card)) and not all(map(is_same, own))
-        )
-        if is_harmed or name in unready or not present:
+        card, is_intact = f"{name}/{CARD}", all(map(is_same, own))
+        is_harmed = card in own and not is_intact and (card not in files or is_same(card))
+        is_changing = name in unready and not (is_intact and len(present) == len(own))
+        if is_harmed or is_changing or not present:
             for path in present:
                 del files[path]
             files |= own

@@ -276,6 +276,8 @@ def test_a_memory_that_is_not_whole_stays_as_it_was(memory, workspace, vault, re
         memory.shards.listed()[0].unlink()
     else:
         lock.acquire()
+        assert cutline.backup(vault).kept == []
+        add_sentences(memory, [6])
     assert cutline.backup(vault).kept == ["memories/own"]
     assert len(find_memory(Workspace(restored()), "own").shards.read()) == 5
     record_erasure(workspace, 1)
