@@ -88,6 +88,7 @@ class LeakCheck:
         self._paths = {dataset.root.name: dataset.source}
         self._paths |= {path.name.partition(".")[0]: path for path in known}
         self._paths |= {name: path for path in known for name in (path.name, str(path))}
+        self._columns: dict[str, str | None] = {}
         self._checked: dict[str, tuple[str, Leak | None]] = {}
 
     def of_run(self, run_id: str) -> list[str]:
@@ -117,9 +118,11 @@ class LeakCheck:
             if not (folder and (card := read_card(folder))):
                 sources.append(f"the training text of {name}")
             elif origins := read_origins(folder):
-                sources += map(self._placed, card.sources, origins[-1].sources)
-                if (start := origins[-1].start) and (kind, start) not in waiting:
-                    waiting.append((kind, start))
+                origin = origins[-1]
+                sources += map(self._placed, card.sources, origin.sources)
+                self._columns |= dict.fromkeys(origin.sources, origin.column)
+                if origin.start and (kind, origin.start) not in waiting:
+                    waiting.append((kind, origin.start))
             else:  # An older adapter's card says only `captions`, which any data set may be called.
                 sources += [f"the training text of {name}"] if kind == "adapter" else card.sources
         return sources
@@ -163,10 +166,11 @@ class LeakCheck:
                 lambda: (t for s in memory.shards.scan(["text"]) for t in s["text"].to_pylist()),
             )
         if (path := self._paths.get(source)) and path.is_file():
+            column = self._columns.get(source)
             return _Text(
                 path.name,
-                file_sha256(path),
-                lambda: (text for batch in read_corpus(path) for text in batch.texts),
+                file_sha256(path) + (column or ""),
+                lambda: (text for batch in read_corpus(path, column) for text in batch.texts),
             )
         name, _, split = source.rpartition(":")
         if name in self._paths:
