@@ -12,7 +12,8 @@ from itertools import count
 import pytest
 from collection import edit_sheet
 
-from cutline import decide, export, import_catalogue, import_decisions
+from cutline import decide, export, import_catalogue, import_decisions, replace, undo_replacement
+from cutline.exports.fields import ALT_TEXT
 
 WALKS = int(os.environ.get("CUTLINE_TEST_WALKS", "3"))
 STEPS = 30
@@ -20,9 +21,9 @@ STEPS = 30
 
 @dataclass(eq=False)
 class Item:
-    """`verdicts` are (action, text), latest last."""
+    """`acts` are (action, caption, alt text), latest last. One on alt text alone has no action."""
 
-    verdicts: list = field(default_factory=list)
+    acts: list = field(default_factory=list)
     catalogue: str | None = None
     sidecar: str | None = None
     """A person's own text, which no export wrote."""
@@ -30,8 +31,32 @@ class Item:
     """What a person had the sidecar say of the picture whose place this one took."""
 
     @property
+    def verdicts(self):
+        return [act for act in self.acts if act[0]]
+
+    @property
+    def note(self):
+        return None if self.verdicts else self.catalogue or self.sidecar
+
+    @property
     def state(self):
-        return self.verdicts[-1] if self.verdicts else self.catalogue or self.sidecar
+        """Every act has a text or a number of its own, so no two states are equal."""
+        return self.verdicts[-1:], self.note, self.own_alt_texts[-1:]
+
+    @property
+    def own_alt_texts(self):
+        return [act for act in self.acts if act[2]]
+
+    def alt_texts(self, machine):
+        """Those that it may have. After a rejection, that depends on whose text was rejected."""
+        if self.own_alt_texts:
+            return [self.own_alt_texts[-1][2]]
+        if not self.verdicts:
+            return [machine]
+        action, text, *_ = self.verdicts[-1]
+        if action != "reject":
+            return [text]
+        return [None] if text == machine else [None, machine]
 
     def caption(self, machine):
         if self.verdicts:
@@ -43,6 +68,7 @@ class Walk:
     def __init__(self, photos, folder, seed):
         self.photos, self.folder, self.random = photos, folder, random.Random(seed)
         self.numbers, self.items, self.sheet = count(1), {}, None
+        self.has_rule = False
         for name in ("blank", "blank", "one", "two"):
             self.add(name)
         self.run()
@@ -66,43 +92,71 @@ class Walk:
             self.photos.describe(f"{name}.xmp", item.sidecar)
 
     def run(self):
-        self.machine = self.new("machine {}")
-        self.photos.rerun(self.machine)
+        self.made = self.new("machine {}")
+        self.photos.rerun(self.made)
+
+    @property
+    def machine(self):
+        return self.made.replace("machine", "mended machine") if self.has_rule else self.made
+
+    def rule(self):
+        if self.has_rule:
+            undo_replacement()
+        else:
+            replace("machine", "mended machine")
+        self.has_rule = not self.has_rule
+
+    def write_alt_text(self):
+        name, item = self.pick()
+        decide(self.photos / f"{name}.jpg", alt_text=(text := self.new("alt {}")))
+        item.acts.append((None, None, text))
+
+    def edit_folder(self):
+        decide(self.photos.folder, caption=(text := self.new("folder {}")))
+        for item in self.items.values():
+            if not (item.verdicts or item.note):
+                item.acts.append(("edit", text, None))
 
     def edit(self):
         name, item = self.pick()
         decide(self.photos / f"{name}.jpg", caption=(text := self.new("edit {}")))
-        item.verdicts.append(("edit", text))
+        item.acts.append(("edit", text, None))
 
     def judge(self):
         name, item = self.pick(lambda item: not item.verdicts or item.verdicts[-1][0] == "edit")
         if item:
             action = "reject" if item.verdicts else self.random.choice(["approve", "reject"])
             decide(self.photos / f"{name}.jpg", **{action: True})
-            item.verdicts.append((action, item.caption(self.machine)))
+            is_fixed = action == "approve" and item.note and not item.own_alt_texts
+            alt_text = self.machine if is_fixed else None
+            item.acts.append((action, item.caption(self.machine), alt_text, next(self.numbers)))
 
     def undo(self):
-        name, item = self.pick(lambda item: item.verdicts)
+        name, item = self.pick(lambda item: item.acts)
         if item:
             decide(self.photos / f"{name}.jpg", undo=True)
-            item.verdicts.pop()
+            item.acts.pop()
 
     def table(self):
         """Export a sheet and edit it, or bring in the one that has been lying about."""
         if self.sheet is None:
             export("csv", path := self.folder / "sheet.csv")
+            columns = ("caption", "caption", "alt_text")
             rows = {
-                name: (item, item.state, self.new("sheet {}"))
+                name: (item, item.state, self.random.choice(columns), self.new("sheet {}"))
                 for name, item in self.items.items()
                 if item.caption(self.machine) and self.random.random() < 0.6
             }
-            edit_sheet(path, {f"{name}.jpg": {"caption": row[2]} for name, row in rows.items()})
+            edit_sheet(path, {f"{name}.jpg": {row[2]: row[3]} for name, row in rows.items()})
             self.sheet = list(rows.values())
             return
         stale = 0
-        for item, state, text in (row for row in self.sheet if row[0] in self.items.values()):
-            if item.state is state:
-                item.verdicts.append(("edit", text))
+        rows = (row for row in self.sheet if row[0] in self.items.values())
+        for item, state, column, text in rows:
+            if item.state == state:
+                item.acts.append(
+                    ("edit", text, None) if column == "caption" else (None, None, text)
+                )
             else:
                 stale += 1
         assert len(import_decisions(self.folder / "sheet.csv").conflicts) == stale
@@ -158,16 +212,22 @@ class Walk:
                 assert text == before[name] or (is_corrected and caption and text == caption)
             else:
                 assert text == caption
+                alt_text = next(iter(self.photos.sidecar(f"{name}.xmp").values(ALT_TEXT)), None)
+                assert not caption or alt_text in item.alt_texts(self.machine)
 
     def check(self):
-        expected = {f"{n}.jpg": (item.caption(self.machine),) for n, item in self.items.items()}
-        assert self.photos.shown("caption") == expected
+        shown = self.photos.shown("caption, alt_text")
+        expected = {f"{n}.jpg": item.caption(self.machine) for n, item in self.items.items()}
+        assert {name: caption for name, (caption, _) in shown.items()} == expected
+        for name, item in self.items.items():
+            assert shown[f"{name}.jpg"][1] in item.alt_texts(self.machine)
 
 
 @pytest.mark.parametrize("seed", range(WALKS))
 def test_a_persons_text_is_never_lost_misplaced_or_replaced_by_the_machines(photos, tmp_path, seed):
     walk = Walk(photos, tmp_path, seed)
     steps = [walk.edit, walk.judge, walk.undo, walk.table, walk.export] * 2
+    steps += [walk.write_alt_text, walk.rule, walk.edit_folder]
     steps += [walk.catalogue, walk.resave, walk.copy, walk.move, walk.replace, walk.run]
     for step in walk.random.sample(steps * 2, STEPS):
         print(step.__name__)
