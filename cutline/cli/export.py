@@ -17,7 +17,10 @@ UnderOption = Annotated[
 ]
 StatusOption = Annotated[
     Literal["approved", "edited", "unreviewed"] | None,
-    typer.Option(help="Only captions that review left so. approved takes edited ones too."),
+    typer.Option(
+        help="Only captions that review left so. approved takes edited ones too, and no alt text "
+        "that is unreviewed."
+    ),
 ]
 
 

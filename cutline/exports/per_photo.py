@@ -31,7 +31,10 @@ lineages AS (
     SELECT path, list(list_append(broader, term) ORDER BY vocabulary, rank) AS lineages
     FROM raw.given_keywords WHERE len(broader) > 0 GROUP BY path
 ),
-touched AS (SELECT item, max(entry) AS entry FROM raw.assigned GROUP BY item),
+touched AS (
+    SELECT item, max(entry) AS entry FROM raw.assigned WHERE action NOT LIKE '%_alt_text'
+    GROUP BY item
+),
 disowned AS (
     SELECT DISTINCT unnest(raw.without(namesakes, owners)) AS item FROM (
         FROM raw.sidecar_readings SEMI JOIN (FROM raw.sidecar_readings WHERE len(owners) > 0)

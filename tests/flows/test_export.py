@@ -64,7 +64,12 @@ def test_every_table_format_holds_the_same_rows(cli, sql, captioned, tmp_path):
     added = "source: 'machine', status: 'unreviewed', keywords: [], text: NULL, decision: NULL"
     released = sql(f"SELECT *, {added} FROM captions WHERE caption <> 'a café' ORDER BY path")
     assert [{name: row[name] for name in released[0]} for row in rows] == released
-    assert rows[0].keys() - released[0].keys() == {"item", "cutline_state"}
+    assert rows[0].keys() - released[0].keys() == {
+        "item",
+        "alt_text",
+        "alt_status",
+        "cutline_state",
+    }
     assert list(rows[0])[:5] == ["path", "sha256", "caption", "confidence", "captioner"]
     assert pq.read_table(tmp_path / "parquet").to_pylist() == rows
     with (tmp_path / "csv").open(encoding="utf-8-sig", newline="") as file:

@@ -75,6 +75,18 @@ def test_each_copy_keeps_what_it_showed_and_then_goes_its_own_way(sql, old, tmp_
     assert now["copy.jpg"] == ("Rex again", "edited", ["pets", "grass"])
 
 
+def test_an_approved_caption_is_its_alt_text_but_an_approved_note_is_not(old):
+    key = {"path": str(old / "blank1.jpg"), "sha256": old.sha256("blank1.jpg")}
+    DECISIONS.append(old.home, [key | {"action": "approve", "caption": "First page"}])
+    Workspace.open()
+    found = old.shown("status, alt_text, alt_status")
+    assert [found[name] for name in ("a.jpg", "blank1.jpg", "rejected.jpg")] == [
+        ("edited", "Rex", "edited"),
+        ("approved", "a wolf", "unreviewed"),
+        ("rejected", None, "rejected"),
+    ]
+
+
 def test_a_kill_at_any_write_leaves_a_workspace_that_reads_the_same(old, tmp_path, monkeypatch):
     frozen, real = shutil.copytree(old.home.root, tmp_path / "frozen"), os.replace
     items = old.shown("item")

@@ -17,8 +17,8 @@ from .embed import unit_vectors
 
 # In the order of paths, in which their vectors were stored.
 _UNSCORED = """WITH texts AS (
-    SELECT path, sha256, unnest([caption, original_caption]) AS caption FROM caption_scores
-    WHERE path IN (SELECT path FROM raw.sightings WHERE scope = $scope)
+    SELECT path, sha256, unnest([caption, machine_caption, original_caption]) AS caption
+    FROM caption_scores WHERE path IN (SELECT path FROM raw.sightings WHERE scope = $scope)
 ),
 encoders AS (SELECT path, encoder FROM latest.machine_scores WHERE list_contains($recipes, recipe))
 SELECT encoder, sha256, caption FROM texts JOIN encoders USING (path)

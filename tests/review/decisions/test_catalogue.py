@@ -19,7 +19,8 @@ from cutline.formats.metadata.xmp import with_description
 from cutline.formats.tables import read_table
 from cutline.formats.tables.columns import Column
 
-NEW = ["cutline_caption", "cutline_keywords", "cutline_status", "cutline_state"]
+NEW = ["caption", "keywords", "status", "alt_text", "alt_status", "state"]
+NEW = [f"cutline_{name}" for name in NEW]
 
 
 def csv_cells(path):
@@ -145,11 +146,12 @@ def test_fill_leaves_every_character_of_a_csv_and_fills_only_empty_cells(photos,
     source.write_bytes("\r\n".join(lines).encode("cp1252"))
     done = fill_catalogue(source, target, into="description")
     assert (done.captions, done.cells, list(done.lone_rows)) == (2, 1, ["line 8"])
-    assert re.sub(r'"[ur]-[\w-]+"', "STATE", target.read_bytes().decode("cp1252")) == (
+    assert re.sub(r'"[ur]{2}-[\w-]+"', "STATE", target.read_bytes().decode("cp1252")) == (
         'Our list\r\n\r\nfile;Description;n;"cutline_caption";"cutline_keywords";'
-        '"cutline_status";"cutline_state"\r\n'
-        'a.jpg;"\'=a dog";"1\r\n2";"\'=a dog";"p; q";"unreviewed";STATE\r\n'
-        'b.jpg;Café;007;"a ""cat""";;"unreviewed";STATE\r\nc.jpg;;;;;"rejected";STATE\r\nz;;;;;;'
+        '"cutline_status";"cutline_alt_text";"cutline_alt_status";"cutline_state"\r\n'
+        'a.jpg;"\'=a dog";"1\r\n2";"\'=a dog";"p; q";"unreviewed";"\'=a dog";"unreviewed";STATE\r\n'
+        'b.jpg;Café;007;"a ""cat""";;"unreviewed";"a ""cat""";"unreviewed";STATE\r\n'
+        'c.jpg;;;;;"rejected";;"rejected";STATE\r\nz;;;;;;;;'
     )
     # What was filled in does not come back as a person's, and is taken back once rejected.
     import_catalogue(target)
@@ -173,8 +175,19 @@ def test_fill_leaves_a_workbooks_types_formulas_and_other_sheets(photos, tmp_pat
     sheet = openpyxl.load_workbook(target).active
     assert [list(row) for row in sheet.values] == [
         [*rows[0], *NEW],
-        ["a.jpg", "=1+1", *rows[1][2:], "=1+1", None, "unreviewed", ANY],
-        ["b.jpg", '=IF(1,"","")', None, "=D2*2", "a cat", None, "unreviewed", ANY],
+        ["a.jpg", "=1+1", *rows[1][2:], "=1+1", None, "unreviewed", "=1+1", "unreviewed", ANY],
+        [
+            "b.jpg",
+            '=IF(1,"","")',
+            None,
+            "=D2*2",
+            "a cat",
+            None,
+            "unreviewed",
+            "a cat",
+            "unreviewed",
+            ANY,
+        ],
     ]
     assert (sheet["B2"].data_type, sheet["D3"].data_type, sheet["A2"].font.b) == ("s", "f", True)
     before, after = zipfile.ZipFile(source), zipfile.ZipFile(target)
