@@ -73,6 +73,17 @@ class KeptOut:
         row["removed"] = sorted(set(map(self.digest, removed)) & self.digests)
         FORGOTTEN.append(home, [row | {"salt": self.salt}])
 
+    def follow(self, home: Workspace, moves: Iterable[tuple[str, str]]) -> None:
+        """Keep out at each new path what was kept out at the old."""
+        keys: list[Key] = []
+        for old, new in moves if self else ():
+            if ("place", old) in self:
+                keys += [("place", new), *beside(new)]
+            elif self.is_beside(old):
+                keys.append(beside(new)[0])
+        if keys:
+            self.record(home, keys)
+
     def seen(self, path: str, stamp: str) -> Key:
         return "seen", str(self.undone), path, stamp.partition("/")[0]
 
@@ -81,7 +92,10 @@ class KeptOut:
         return self.seen(path, stamp) in self or self.is_beside(path)
 
     def is_beside(self, path: str) -> bool:
-        return not is_named_as_photo(path) and any(key in self for key in beside(path))
+        if is_named_as_photo(path):
+            return False
+        # Google Takeout's is a.jpg.supplemental-metadata.json.
+        return any(key in self for key in (*beside(path), *beside(path.removesuffix(".json"))))
 
     def holds_path(self, path: str) -> bool:
         return ("place", path) in self or self.is_beside(path)

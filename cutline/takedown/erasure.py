@@ -49,6 +49,7 @@ class Eraser:
     def __init__(self, home: Workspace, traces: Traces) -> None:
         self._home, self._traces, self._kept_out = home, traces, KeptOut.of(home)
         self._quotes = set(traces.sentences.quotes)
+        self._heirs, self._inherited = set(traces.heirs), set(traces.inherited)
         self._mentions = {*traces.ids, *traces.paths, *traces.names}
 
     def count(self) -> Counter[str]:
@@ -112,6 +113,11 @@ class Eraser:
         changed = self._about(table, rows)
         count, rows = int(changed.sum()), without(rows, changed)
         changed = np.zeros(len(rows), bool)
+        if where(rows, "entry", self._traces.heirs).any():
+            before = rows.to_pylist()
+            after = list(map(self._disinherited, before))
+            changed |= [a != b for a, b in zip(after, before, strict=True)]
+            rows = pa.Table.from_pylist(after, rows.schema)
         for at, field in enumerate(rows.schema):
             # Another photo may once have had one of their paths.
             if field.name not in ("path", "sidecar") and self._may_mention(rows[at]):
@@ -135,6 +141,13 @@ class Eraser:
             borrowed = where(rows, "sha256", self._traces.sentences.borrowers)
             about |= borrowed & where(rows, "caption", self._traces.sentences.quotes)
         return about
+
+    def _disinherited(self, row: dict[str, Any]) -> dict[str, Any]:
+        def stays(one: Any) -> bool:
+            return (one["term"] if isinstance(one, dict) else one) not in self._inherited
+
+        names = ("withheld", "erased", "deleted_keywords") if row["entry"] in self._heirs else ()
+        return row | {name: [*filter(stays, row[name])] for name in names if row.get(name)}
 
     @cached_property
     def _sets(self) -> dict[str, pa.Array]:

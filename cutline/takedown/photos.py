@@ -18,13 +18,11 @@ from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError, UsageError
 from cutline.formats.locations import Reader, is_url, label
 from cutline.formats.metadata.embedded import picture_hash
-from cutline.formats.signatures import is_named_as_photo
+from cutline.formats.signatures import claimed_kind, is_named_as_photo
 from cutline.pipeline.decoders import isolated
 from cutline.progress import progress
 from cutline.storage.database import query
 from cutline.storage.workspace import Workspace
-
-COPY, NEAR, EARLIER = "a copy", "a near duplicate", "no longer there"
 
 # Each hash that a path has had. `is_last` if that image has not been seen anywhere else since.
 _PLACES = """WITH seen AS (
@@ -111,9 +109,13 @@ def find_photos(home: Workspace, paths: Sequence[str | Path], near: bool) -> Pho
     held -= {path for path, found in unchanged.items() if found.sha256 in ids} | files.keys()
     files = {path: one for path, one in unchanged.items() if one.sha256 in ids} | files
     shown = dict.fromkeys({*files, *failed} & named, "")
-    for path, sha256, is_last in places:
-        if is_last and sha256 in ids and shown.get(path, EARLIER) == EARLIER:
-            shown[path] = EARLIER if path not in files else COPY if sha256 in own else NEAR
+    for path, sha256 in ((p, sha256) for p, sha256, is_last in places if is_last and sha256 in ids):
+        if path not in files:
+            shown[path] = "no longer there"
+        elif path not in named:
+            shown[path] = "a copy" if sha256 in own else "a near duplicate"
+        elif sha256 != files[path].sha256:
+            shown[path] = "and the picture that was there before"
     pictures = {key for _, key, kind in links if kind == "picture"}
     pictures = ids & (pictures | {one.picture for one in files.values()})
     items = ids & {key for _, key, kind in links if kind == "item"}
@@ -194,9 +196,10 @@ def _sources(paths: Sequence[str | Path]) -> list[Source]:
 
 
 def _covered(sources: Sequence[Source], paths: set[str]) -> set[str]:
-    plain = {s.root for s in sources if s.kind == "file" and is_named_as_photo(s.root)}
-    wide = [source for source in sources if source.root not in plain]
-    return (plain & paths) | {path for path in paths if any(s.covers(path) for s in wide)}
+    """The name of a deleted file may look like a pattern."""
+    wide = [s for s in sources if s.kind == "folder" or s.pattern or not claimed_kind(s.root)]
+    exact = paths.intersection(map(str, sources))
+    return exact | {path for path in paths if any(source.covers(path) for source in wide)}
 
 
 def _check_each(sources: Sequence[Source], meant: set[str], places: list[tuple[str, ...]]) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from cutline.exports.fields import copy_fields, is_bare, take_back_caption
-from cutline.exports.keywords import ExportedKeywords, state_keywords
 from cutline.exports.outputs import Refused
 from cutline.exports.sidecars import Sidecar, SidecarNames
 from cutline.formats.locations import cause_of, label, local_path
+from cutline.formats.metadata.authorship import SUBJECTS, TREES
 from cutline.formats.metadata.blocks import Blocks
 from cutline.formats.metadata.xmp import Packet
 from cutline.formats.text import clean_text
@@ -72,10 +72,22 @@ def _plan(plan: Sidecars, sidecar: Sidecar, claims: Mapping[str, bool], kept_out
     elif is_own or is_ours(sidecar.text):
         packet = Packet(sidecar.data)
         take_back_caption(packet, [*filter(is_ours, map(clean_text, packet.texts()))])
-        state_keywords(packet, ExportedKeywords((), (), (), (), ()), add=False)
+        _take_back_keywords(packet)
         copy_fields(packet, Blocks(), ())
         data = None if not packet.changed else b"" if is_bare(packet) else bytes(packet)
     if data is not None:
         plan.changes.append((sidecar, data))
     if is_own and data != b"":
         plan.peoples.append(label(sidecar.path))
+
+
+def _take_back_keywords(packet: Packet) -> None:
+    """A program that starts another hierarchy fills it from ours, without the marks."""
+    for fields in ([SUBJECTS], TREES):
+        marks = [mark for tags in fields for mark in (tags.added, tags.copied)]
+        put = {value for mark in marks for value in packet.values(mark)}
+        for tags in fields:
+            own = {*packet.values(tags.added), *packet.values(tags.copied)} or put
+            tags.write(packet, [value for value in tags.read(packet) if value not in own])
+        for mark in marks:
+            packet.set_bag(mark, [])

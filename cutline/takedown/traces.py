@@ -37,6 +37,22 @@ WHERE (len(owners) > 0 AND list_has_all($items::VARCHAR[], owners))
     OR list_has_any(photos, $places::VARCHAR[])"""
 _UNHASHED = """SELECT path FROM raw.sightings WHERE sha256 IS NULL
 UNION SELECT sidecar FROM raw.sidecar_readings"""
+# What was noted by path alone while they had one that is now another photo's.
+_WHILE_THERE = f"""WITH spans AS (
+    SELECT path, entry AS since,
+        coalesce(lead(entry) OVER (PARTITION BY path ORDER BY entry), '~') AS until
+    FROM raw.item_places WHERE path IN (FROM unnest($shared::VARCHAR[])) QUALIFY {_IS_OWN}
+),
+noted AS (
+    SELECT raw.stem(sidecar) AS name, entry, list_concat(descriptions, keywords, []) AS texts,
+        entry = max(entry) OVER (PARTITION BY sidecar) AS stands FROM raw.sidecar_readings
+    UNION ALL SELECT raw.folded(path), entry, [], false FROM raw.companion_readings
+    UNION ALL SELECT raw.folded(path), entry, [], false FROM raw.sidecar_states
+    UNION ALL SELECT raw.folded(path), entry, [], NULL FROM raw.item_places
+)
+SELECT entry, coalesce(bool_or(entry BETWEEN since AND until AND NOT stands), false), stands, texts
+FROM (SELECT *, unnest([raw.stem(path), raw.folded(path)]) AS name FROM spans)
+JOIN noted USING (name) GROUP BY ALL"""
 # What people wrote, and not the machine's captions that they approved.
 _WRITTEN = f"""SELECT text, bool_and({_IS_OWN}) AS is_alone, bool_or({_IS_OWN}) FROM (
     SELECT sha256, caption AS text FROM raw.decisions WHERE action = 'edit'
@@ -73,6 +89,10 @@ class Traces:
     """Their file names, where no other photo has the same."""
     shared: list[str]
     """The `places` that other photos have or have had."""
+    heirs: list[str]
+    """The entries of those other photos, which may remember what a sidecar said before."""
+    inherited: list[str]
+    """What those sidecars said, and say no longer."""
     keys: list[Key]
     """What keeps them out."""
     sentences: Sentences
@@ -132,6 +152,11 @@ def find_traces(home: Workspace, photos: Photos, author: str) -> tuple[Traces, B
             for entry, under, record, cells in rows(_WAITING)
             if any(is_forgotten(kept_out, cell, under, record) for cell in cells)
         ]
+        noted = rows(_WHILE_THERE, shared=(shared := sorted(photos.places & photos.held)))
+        ids += [entry for entry, is_theirs, _, _ in noted if is_theirs]
+        inherited = {text for _, is_theirs, _, texts in noted if is_theirs for text in texts}
+        inherited -= {text for _, _, stands, texts in noted if stands for text in texts}
+        inherited |= {key[2] for key in keys if key[0] == "xmp"}
         copies = _copies(rows("SELECT path, sha256 FROM raw.sidecars WHERE kind = 'copy'"), photos)
         sidecars = plan_sidecars(photos.places, photos.held, kept_out)
         paths = {*places, *photos.others, *(path for path, _ in copies)}
@@ -150,7 +175,9 @@ def find_traces(home: Workspace, photos: Photos, author: str) -> tuple[Traces, B
         sorted(photos.places),
         sorted(paths),
         sorted(names - set(map(_name, photos.held))),
-        sorted(photos.places & photos.held),
+        shared,
+        [entry for entry, is_theirs, _, _ in noted if not is_theirs],
+        sorted(inherited),
         sorted({*keys, *(("image", sha256) for _, sha256 in copies)}),
         find_sentences(home, photos.hashes, described, texts, standing),
     )

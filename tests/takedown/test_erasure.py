@@ -115,7 +115,7 @@ def everything(photos, caption, plugins, miniature, workspace, tmp_path, monkeyp
     cutline.decide(photos / "barn.jpg", caption="A red barn.")
     cutline.duplicates()
     for kind in ("xmp", "txt"):
-        cutline.export(kind, overwrite=True)
+        cutline.export(kind, overwrite=kind == "xmp")
     cutline.export("embedded", tmp_path / "copies")
     cutline.fill_catalogue(table, tmp_path / "filled.csv", into="description")
     sheet = tmp_path / "sheet.csv"

@@ -12,7 +12,6 @@ from leaks import holders
 
 import cutline
 from cutline.errors import CutlineError, UsageError
-from cutline.formats.metadata.xmp import Packet
 from cutline.storage.workspace import Workspace
 
 NAMED = "Edna Quellby on her porch."
@@ -75,11 +74,15 @@ def test_its_earlier_paths_and_versions_go_though_the_file_is_deleted(pair, work
 
 
 def test_a_photo_that_had_or_took_its_path_keeps_all(photos, workspace):
+    photos.describe("1.xmp", "By the road.")
+    photos.describe("2.xmp", "Aunt Quellby.", ["Quellby"])
+    photos.describe("9.xmp", "", ["mills"])
     photos.run({"1.jpg": "a barn", "2.jpg": "a woman", "9.jpg": "a mill"})
     for name, text in {"1.jpg": "The barn.", "2.jpg": NAMED, "9.jpg": "The mill."}.items():
         cutline.decide(photos / name, caption=text)
-    for old, new in (("1.jpg", "0.jpg"), ("2.jpg", "1.jpg"), ("9.jpg", "2.jpg")):
-        (photos / old).rename(photos / new)
+    for old, new in ("10", "21", "92"):
+        for suffix in (".jpg", ".xmp"):
+            (photos / f"{old}{suffix}").rename(photos / f"{new}{suffix}")
     photos.rerun()
     before, sha256 = photos.shown("*"), photos.sha256("1.jpg")
     assert list(cutline.forget(photos / "1.jpg").photos) == [str(photos / "1.jpg")]
@@ -144,8 +147,8 @@ def test_our_text_leaves_its_sidecars_and_a_persons_stays(photos, workspace):
     done = cutline.forget([photos / name for name in names[:3]])
     left = {path.name for path in photos.folder.iterdir()} - set(names)
     assert left == {"tagged.xmp", "described.xmp", "barn.xmp", "barn.txt"}
-    assert Packet((photos / "tagged.xmp").read_bytes()).texts() == {"Aunt Edna"}
-    assert Packet((photos / "described.xmp").read_bytes()).texts() == {"Edna, by her niece."}
+    assert photos.sidecar("tagged.xmp").texts() - {""} == {"Aunt Edna"}
+    assert photos.sidecar("described.xmp").texts() - {""} == {"Edna, by her niece."}
     assert (photos / "barn.xmp").read_bytes() == barn and "tagged.xmp" in str(done.kept)
     cutline.export("xmp")
     assert not holders(workspace.root, "Edna", "tagged", "described.")
