@@ -38,8 +38,10 @@ from cutline.models.spec import EncoderSpec
 from cutline.pipeline.archives import set_archive
 from cutline.pipeline.choices import resolve
 from cutline.progress import progress
+from cutline.storage.kept_out import KeptOut
 from cutline.storage.memories import StoredMemory
 from cutline.storage.origins import Origin, address, record_origin
+from cutline.storage.runs import exclusive
 from cutline.storage.workspace import Workspace
 from cutline.tasks.memory import embed_learned, embed_sentences, index_memory
 
@@ -145,8 +147,11 @@ def learn(
         photos.check_emptying(name)
     memory, spec = prepare_memory(home, name, settings, learned=True)
     fit = SentenceFit(spec, home)
-    chosen, left_out = choose_sentences(accepted, stored_keys(memory), fit.describing)
-    memory, added, dropped = _learn(memory, spec, chosen)
+    with exclusive(home, "learn", name):  # A takedown waits for this, or has just been.
+        kept_out = KeptOut.of(home)
+        accepted = [one for one in accepted if ("image", one.sha256) not in kept_out]
+        chosen, left_out = choose_sentences(accepted, stored_keys(memory), fit.describing)
+        memory, added, dropped = _learn(memory, spec, chosen)
     if archive and name not in standing.memory:
         set_archive(archive, workspace=home.root, memory=[name, *standing.memory])
     preview = _preview(memory, spec, photos, settings.style) if chosen else ()

@@ -10,6 +10,7 @@ import pyarrow as pa
 from cutline.formats.locations import Reader, unlabel
 from cutline.progress import progress
 from cutline.storage.database import query
+from cutline.storage.kept_out import KeptOut
 from cutline.storage.workspace import Workspace
 
 from .changes import Scope, changes_table, known_members
@@ -73,6 +74,7 @@ def move_items(home: Workspace, old: str, new: str, if_alike: bool = False) -> M
         return None
 
     with people_lock(home):
+        KeptOut.of(home).follow(home, ((moved_path(path, new, old), path) for path in there))
         described = described_items(home)
         placed = query(home, "SELECT path, item, sha256 FROM raw.placed WHERE is_placed")
         holders = {row["path"]: row for row in placed.to_pylist()}

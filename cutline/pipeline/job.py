@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from cutline.archive.changes import Pending, Scope, changes_table
-from cutline.archive.ignored import skipped_kind
+from cutline.archive.ignored import FORGOTTEN, skipped_kind
 from cutline.archive.sources import is_reachable
 from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError
@@ -63,7 +63,7 @@ class Coordinator:
         tally: Tally = defaultdict(float)
         try:
             for found in batches:
-                batch = self.admitted(found)
+                batch = self._admitted(found, tally)
                 seen += (replace(one, data=b"", pictures={}) for one in batch)
                 compute(batch)
                 advance(sum(one.file.is_photo for one in found))
@@ -78,8 +78,14 @@ class Coordinator:
         """Leave out the photos that have been forgotten."""
         return admitted(self.job.workspace, batch, self.executor.ledgers)
 
+    def _admitted(self, batch: Sequence[Opened], tally: Tally) -> list[Opened]:
+        kept = self.admitted(batch)
+        for name in ("files_skipped", FORGOTTEN) if len(kept) < len(batch) else ():
+            tally[name] += len(batch) - len(kept)
+        return kept
+
     def _save(self, seen: list[Opened], tally: Tally) -> None:
-        seen[:] = self.admitted(seen)
+        seen[:] = self._admitted(seen, tally)
         ledgers = self.executor.ledgers
         broken = [error for ledger in ledgers.values() if (error := ledger.drop_if_broken())]
         sound = []

@@ -35,9 +35,7 @@ def admitted(
             out.append(one)
         elif ("place", path) not in kept_out:
             stay.append(one)
-        elif ("allowed", sha256) in kept_out or any(
-            s.has(sha256) for s in ledgers.values() if sha256
-        ):
+        elif ("allowed", sha256) in kept_out or _is_known(sha256, ledgers):
             stay.append(one)
             freed += path_keys(path)
         else:
@@ -55,3 +53,8 @@ def admitted(
     if out:  # Each may have taken another photo's path.
         record_gone(home, (one.file.path for one in out))
     return stay
+
+
+def _is_known(sha256: str, ledgers: Mapping[str, Ledger]) -> bool:
+    """From an earlier run. A batch from a cluster's worker comes with its rows."""
+    return bool(sha256) and any(s.has(sha256) and sha256 not in s.fresh for s in ledgers.values())

@@ -86,6 +86,8 @@ def _kept(home: Workspace, photos: Photos, traces: Traces, beyond: Beyond) -> It
         yield f"{path} ({why}), and all that is said of it. Name it too, to forget it."
     for path in beyond.sidecars.peoples:
         yield f"What people or other programs wrote in {path}."
+    for rule, words in beyond.rules.items():
+        yield f"Rule {rule} of `cutline replace`, which says {words!r} and holds for other photos."
     for archive in list_archives(home.root):
         for path in set(archive.paths).intersection(traces.paths):
             yield f"{path} among the paths of the archive {archive.name}. Remove that archive."

@@ -62,6 +62,15 @@ _WRITTEN = f"""SELECT text, bool_and({_IS_OWN}) AS is_alone, bool_or({_IS_OWN}) 
     UNION ALL SELECT sha256, unnest(file_texts) FROM raw.written
     UNION ALL SELECT sha256, caption FROM raw.companion_readings JOIN raw.item_places USING (path)
 ) WHERE text <> '' AND sha256 IS NOT NULL GROUP BY text"""
+# The rules of `cutline replace` that reach no other photo.
+_RULES = f"""WITH reaching AS (
+    SELECT rule FROM raw.replacements, raw.item_places WHERE raw.lies_in(path, folders)
+    GROUP BY rule HAVING bool_and({_IS_OWN} AND NOT list_contains(folders, ''))
+)
+SELECT entry FROM raw.replacements SEMI JOIN reaching USING (rule)"""
+_WORDED = f"""SELECT DISTINCT rule, new FROM raw.rules, (FROM raw.reviewed WHERE {_IS_OWN})
+WHERE raw.lies_in(path, folders) AND new <> '' AND NOT list_contains($gone::VARCHAR[], entry)
+    AND contains(lower(concat_ws(' ', machine_caption, machine_keywords)), lower(new))"""
 _DESCRIBED = f"""SELECT sha256 FROM raw.item_places WHERE {_IS_OWN} AND item IN (
     SELECT item FROM raw.assigned UNION SELECT item FROM raw.catalogue_rows
     UNION SELECT item FROM raw.entry_items
@@ -122,6 +131,8 @@ class Beyond:
     """Those that `export embedded` made."""
     sharing: dict[str, str]
     """By path, what another photo has in common with them."""
+    rules: dict[int, str]
+    """By rule of `cutline replace`, the words that it gave them, and may give others."""
 
 
 def find_traces(home: Workspace, photos: Photos, author: str) -> tuple[Traces, Beyond]:
@@ -152,6 +163,8 @@ def find_traces(home: Workspace, photos: Photos, author: str) -> tuple[Traces, B
             for entry, under, record, cells in rows(_WAITING)
             if any(is_forgotten(kept_out, cell, under, record) for cell in cells)
         ]
+        ids += (gone := column(_RULES))
+        rules = dict(sorted(rows(_WORDED, gone=gone)))
         noted = rows(_WHILE_THERE, shared=(shared := sorted(photos.places & photos.held)))
         ids += [entry for entry, is_theirs, _, _ in noted if is_theirs]
         inherited = {text for _, is_theirs, _, texts in noted if is_theirs for text in texts}
@@ -181,7 +194,7 @@ def find_traces(home: Workspace, photos: Photos, author: str) -> tuple[Traces, B
         sorted({*keys, *(("image", sha256) for _, sha256 in copies)}),
         find_sentences(home, photos.hashes, described, texts, standing),
     )
-    return traces, Beyond(sidecars, sorted({path for path, _ in copies}), sharing)
+    return traces, Beyond(sidecars, sorted({path for path, _ in copies}), sharing, rules)
 
 
 def _keys(kept_out: KeptOut, photos: Photos) -> Iterator[Key]:

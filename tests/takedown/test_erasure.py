@@ -18,8 +18,15 @@ from cutline.configs.load import load_settings
 from cutline.configs.settings import Settings
 from cutline.evaluation.scores import read_samples
 from cutline.memory.derive import derive, open_searchable
-from cutline.memory.gather import MemorySummary, embed_sentences, new_sentences, prepare_memory
+from cutline.memory.gather import (
+    Encoders,
+    MemorySummary,
+    embed_sentences,
+    new_sentences,
+    prepare_memory,
+)
 from cutline.memory.learning import LearnedSentence, embed_learned, learned_keys
+from cutline.models.hub import locate
 from cutline.storage.database import query
 from cutline.storage.kept_out import unfinished
 from cutline.storage.memories import find_memory
@@ -39,8 +46,8 @@ near_copies results runs samples sidecar_readings sidecar_states sidecars sighti
 text_scores tones trial_captions trials waiting_rows"""
 # These have no column by which a row is a photo's. The one rule still blanks mentions in them.
 OF_NO_PHOTO = """accepted_recipes archive_recipes archive_runs archives benchmarks dropped_stages
-exports forgotten leaks measurements nic_analyses published recipes run_stages runs scorings studies
-trials uncalibrated word_neighbours"""
+exports forgotten leaks measurements nic_analyses published recipes replacements run_stages runs
+scorings studies trials uncalibrated word_neighbours"""
 # What else may lie at the top of a workspace, and why a takedown need not search it.
 UNSEARCHED = {
     ".restoring": "empty",
@@ -81,8 +88,9 @@ def learn(home, settings, taught):
 
 def build(home, settings, table):
     memory, spec = prepare_memory(home, "mine", settings)
+    encoders = Encoders(spec, locate(settings.encoder.sentences))
     for source, batch in new_sentences(memory, [table], "description", MemorySummary("mine")):
-        embed_sentences(memory, source, batch, spec, settings.encoder.sentences)
+        memory.shards.write(embed_sentences(encoders, source, batch))
     derive(memory).save_manifest()
 
 

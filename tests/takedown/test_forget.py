@@ -132,6 +132,15 @@ def test_copies_and_near_duplicates_go_and_the_other_side_is_named(photos, works
     assert not holders(workspace.root, "Ezra")
 
 
+def test_a_rule_goes_if_it_reaches_no_other_photo(photos, workspace):
+    photos.run({"family/edna.jpg": "a woman on a porch", "farm/barn.jpg": "a barn"})
+    cutline.replace("woman", "Quellby", under=photos / "family")
+    cutline.replace("porch", "veranda")
+    done = cutline.forget(photos / "family")
+    assert "'veranda'" in str(done) and not holders(workspace.root, "Quellby")
+    assert cutline.sql("SELECT new FROM replacements") == [{"new": "veranda"}]
+
+
 def test_our_text_leaves_its_sidecars_and_a_persons_stays(photos, workspace):
     names = ["edna.jpg", "tagged.jpg", "described.jpg", "barn.jpg"]
     photos.describe("tagged.xmp", keywords=["Aunt Edna"])
@@ -198,7 +207,9 @@ def test_a_workspace_of_an_earlier_format_forgets_too(version, workspace):
     [path] = (path for path in before if path.endswith("/cat.jpg"))
     secrets = ["cat.jpg", "cat.xmp", before.pop(path)["sha256"], *["tabby cat."] * (version == 2)]
     assert holders(workspace.root, *secrets)
-    cutline.forget(path)
+    near = set(cutline.forget(path).photos) - {path}
+    assert {Path(one).name for one in near} == ({"cat-small.jpg"} if version == 2 else set())
+    secrets += [before.pop(one)["sha256"] for one in near]
     assert not holders(workspace.root, *secrets)
     assert {row["path"]: row for row in cutline.sql("FROM photos")} == before
     with pytest.raises(UsageError, match="forgotten already"):

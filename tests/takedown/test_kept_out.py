@@ -11,6 +11,7 @@ from miniatures import photo
 from reviewing import cards, send, visit
 
 import cutline
+from cutline.archive.moving import move_items
 from cutline.formats.metadata.embedded import rewrite_embedded
 from cutline.formats.metadata.xmp import set_description
 from cutline.review.decisions.log import Decision, append
@@ -44,6 +45,13 @@ def test_it_stays_out_where_it_was_and_moved_copied_retagged_or_edited(
     assert "3 forgotten photos" in caption()
     assert list(photos.shown()) == ["barn.jpg"]
     assert not holders(workspace.root, "Quellby", "edna", *hashes)
+
+
+def test_it_stays_out_of_an_archive_that_has_moved(forgotten, photos, workspace, tmp_path):
+    old, new = str(photos.folder), photos.folder.rename(tmp_path / "new")
+    assert move_items(workspace, old, str(new)).photos == 1
+    cutline.export("xmp")
+    assert not holders(workspace.root, "Quellby", "edna")
 
 
 def test_another_photo_may_take_its_path(forgotten, photos, caption):
