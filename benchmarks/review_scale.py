@@ -140,7 +140,9 @@ def steps(people: list[httpx.Client]) -> dict[str, Callable[[int], object]]:
         "Filter by status": lambda n: shown(client.get(f"/grid?status=approved&page={n}")),
         "Filter by folder": lambda n: shown(client.get(f"/grid?folder=/archive/roll-{n % 6:04}")),
         "Filter by keyword": lambda n: shown(client.get(f"/grid?keyword=word{n}")),
-        "Filter by two words": lambda n: shown(client.get(f"/grid?words=word{n + 1}+word12")),
+        "Filter by two words": lambda n: client.get(
+            f"/grid?words=word{n}+word12"
+        ).raise_for_status(),
         "The queue, by a word that every photo has": lambda n: shown(client.get("/?words=img")),
         "Filter by likeness": lambda n: shown(client.get(f"/grid?like={ids[n]}")),
         "Complete a keyword": complete,

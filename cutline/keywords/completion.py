@@ -43,10 +43,13 @@ class _TermList:
     def complete(self, typed: str) -> list[Completion]:
         """Terms with a name that has a word beginning with each word typed. The closest lead."""
         starts, whole = [f" {word}" for word in plain_words(typed)], _searchable(typed)
-        found = self._names if starts else []
+        found = self._names
         for start in starts:
             found = [name for name in found if start in name[0]]
-        found.sort(key=lambda name: (name[0] != whole, not name[0].startswith(whole)))
+        found = sorted(
+            found if starts else [],
+            key=lambda name: (name[0] != whole, not name[0].startswith(whole)),
+        )
         best: dict[str, Completion] = {}
         for _, synonym, term in found:
             label, above = self._vocabulary.labels[term], self._vocabulary.lineage(term)
@@ -90,6 +93,13 @@ def complete(
         if start and start in _searchable(term) and not any(term in one for one in lists)
     ]
     return [*own.values(), *others][:_MOST], None if own else _remark(typed, lists)
+
+
+def prepare(home: Workspace, vocabularies: Collection[str]) -> None:
+    """Build the indexes before anyone types, which takes seconds for a large vocabulary."""
+    for one in _term_lists(home, vocabularies):
+        one.complete("?")
+        one.preferred("?")
 
 
 def remarks_on(terms: Iterable[str], home: Workspace, vocabularies: Collection[str]) -> list[str]:

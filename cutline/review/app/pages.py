@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from cutline.captioners.base import Caption
@@ -25,7 +26,7 @@ _WRITERS = {
 }
 _DOUBTS = ("replaced", "shared sidecar")
 _SIDES = 4
-_MATCHING = """SELECT position, state, needs_alt_text, rank, item, holder FROM ({0})
+_MATCHING = """SELECT position, state, needs_alt_text, rank, holder FROM ({0})
 LEFT JOIN (
     SELECT unnest($objects::VARCHAR[]) AS object, unnest($holders::VARCHAR[]) AS holder
 ) USING (object)"""
@@ -35,8 +36,9 @@ _COUNTS = f"""SELECT status, holder, sum(count)::BIGINT AS count
 FROM (SELECT state, needs_alt_text, holder, count(*) AS count FROM matching GROUP BY ALL),
     unnest($tabs) AS tabs(status)
 WHERE {_IS_UNDER.format("status")} GROUP BY ALL"""
-_NOT_OF_OTHERS = f"""AND ({_IS_UNDER.format("$own")} OR item NOT IN (
-    SELECT item FROM raw.assigned GROUP BY item HAVING arg_max(author, entry) <> $person
+_NOT_OF_OTHERS = f"""AND ({_IS_UNDER.format("$own")} OR position NOT IN (
+    SELECT position FROM raw.assigned JOIN places ON id = item
+    GROUP BY position HAVING arg_max(author, entry) <> $person
 ))"""
 
 
@@ -85,12 +87,12 @@ def queue(session: ReviewSession, person: str, filters: Filters, photo: str) -> 
         copies = _copies(snapshot, found)
         sides = _sides(snapshot, item)
         history = snapshot.history(photo, person)
-    for row in evidence:  # A stored confidence may be on an older scale, which the views leave out.
-        row["confidence"] = (
-            item["confidence"] if row["caption"] == item["machine_caption"] else None
-        )
-    made = Caption.from_row(evidence[0]) if evidence else None
-    others = [as_caption(one.text) for one in made.evidence.alternatives] if made else []
+        made = Caption.from_row(evidence[0] | {"confidence": None}) if evidence else None
+        others = [as_caption(one.text) for one in made.evidence.alternatives] if made else []
+        mended, *others = snapshot.replaced([made.text if made else "", *others], item["path"])
+    if made:  # A stored confidence may be on an older scale, which the views leave out.
+        is_current = mended == item["machine_caption"]
+        made = replace(made, confidence=item["confidence"] if is_current else None)
     why = explain(made, evidence[0]["captioner"], evidence[0]["model"]) if made else []
     earlier = [row["caption"] for row in displaced if row["caption"]]
     return page | {
@@ -104,6 +106,7 @@ def queue(session: ReviewSession, person: str, filters: Filters, photo: str) -> 
         "alternatives": _alternatives(item, earlier, others, for_alt_text),
         "why": why,
         "explained": made and made.text,
+        "is_mended": made and mended != made.text,
         "writer": _WRITERS.get(item["source"]),
     }
 
@@ -225,9 +228,10 @@ def _sides(snapshot: Snapshot, item: Item) -> list[Item]:
 
 def _items(snapshot: Snapshot, choice: str, status: str, **values: str) -> list[Item]:
     chosen = snapshot.rows(f"SELECT position {_LISTED} {choice}", {"status": status, **values})
-    wanted = {"at": [row["position"] for row in chosen]}
-    sql = "FROM items WHERE position IN (FROM unnest($at::BIGINT[]))"
-    return sorted(snapshot.rows(sql, wanted), key=lambda row: wanted["at"].index(row["position"]))
+    wanted = [row["position"] for row in chosen]
+    # DuckDB looks up a list that is written out far quicker than one that is a parameter.
+    found = wanted and snapshot.rows(f"FROM items WHERE position IN {wanted}")
+    return sorted(found, key=lambda row: wanted.index(row["position"]))
 
 
 def _copies(snapshot: Snapshot, items: list[Item]) -> dict[str, int]:

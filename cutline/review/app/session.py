@@ -12,7 +12,7 @@ import duckdb
 
 from cutline.archive.items import people_lock, place_items
 from cutline.errors import CutlineError, UsageError
-from cutline.keywords.completion import Completion, complete, remarks_on, vocabularies_of
+from cutline.keywords.completion import Completion, complete, prepare, remarks_on, vocabularies_of
 from cutline.review.decisions import log
 from cutline.review.decisions.changes import Recorded, record, undo
 from cutline.review.decisions.states import states_of
@@ -197,11 +197,13 @@ class ReviewSession:
             "SELECT term FROM (SELECT unnest(keywords) AS term FROM items) "
             f"GROUP BY term ORDER BY count(*) DESC, term LIMIT {_CHOICES}"
         )
+        vocabularies = snapshot.rows("SELECT DISTINCT vocabulary FROM raw.vocabularies")
         with self._turn:
             self._snapshot, self._loaded = snapshot, shards
             self.root, self.folders = _folder_choices({r["folder"]: r["count"] for r in folders})
             self.keywords = sorted((row["term"] for row in keywords), key=str.lower)
             self._vectors = self._loader.submit(self._latest_vectors)
+        self._loader.submit(prepare, self.workspace, [row["vocabulary"] for row in vocabularies])
 
     def _latest_vectors(self) -> list[Shard]:
         return [shard for space in archive_vectors(self.workspace)[:1] for shard in space.scan()]

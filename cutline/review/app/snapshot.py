@@ -21,6 +21,7 @@ _COPIED = {
     "raw.undecided": "FROM raw.undecided WHERE is_placed",
     "raw.assigned": "FROM raw.assigned",
     "raw.vocabularies": "FROM raw.vocabularies",
+    "raw.replacements": "FROM raw.replacements",
     "objects": "FROM raw.objects",
     "known": "SELECT DISTINCT item, sha256 FROM raw.item_places",
     "duplicates": "SELECT path, group_id FROM duplicates",
@@ -106,7 +107,8 @@ class Snapshot:
         decided, reviewed = schema_sql("13_decided.sql"), schema_sql("14_reviewed.sql")
         db.execute(_FOCUS.format(""))
         db.execute(f"USE focus; {decided}; {reviewed}; USE memory; {decided}")
-        db.execute(schema_sql("14_state.sql"))
+        db.execute(schema_sql("12_replacements.sql") + schema_sql("14_state.sql"))
+        self._has_rules = bool(self.rows("FROM raw.rules LIMIT 1"))
         db.execute(f"{_PLACES}; CREATE TABLE items AS {_ITEMS} ORDER BY position")
         db.execute("CREATE VIEW raw.reviewed AS FROM items")
 
@@ -146,6 +148,15 @@ class Snapshot:
             is_own = entry["author"] == person and not entry["undone"]
             entry["can_undo"] = is_own and can_undo(standing, [entry["entry"]])
         return entries
+
+    def replaced(self, texts: list[str], path: str) -> list[str]:
+        """The machine's texts for a photo, as the rules of `cutline replace` leave them."""
+        sql = """SELECT raw.replaced_words(said, $path, clues, rules) AS text
+            FROM unnest($texts) WITH ORDINALITY AS given(said, place),
+                raw.rule_list('raw.rules', false) ORDER BY place"""
+        if not self._has_rules:
+            return texts
+        return [row["text"] for row in self.rows(sql, {"texts": texts, "path": path})]
 
     def last_entry(self) -> str:
         return str(self.rows("SELECT max(entry) AS entry FROM raw.assigned")[0]["entry"] or "")

@@ -1,7 +1,10 @@
+import time
+
 import lxml.html
 from reviewing import cards, send, visit
 
-from cutline import decide
+from cutline import decide, replace
+from cutline.review.app import session
 
 
 def page_of(client, photo):
@@ -52,3 +55,20 @@ def test_an_entry_that_a_later_decision_rests_on_is_not_undone(photos):
         ]
         assert [reply.status_code for reply in replies] == [409, 200, 200]
     assert photos.shown("caption, keywords") == {"a.jpg": ("a dog", ["x"])}
+
+
+def test_a_rule_reaches_a_running_app_and_the_alternatives(photos, monkeypatch):
+    monkeypatch.setattr(session, "_LOOK_SECONDS", 0.1)
+    photos.run({"a.jpg": "a view of a dog"})
+    with visit() as client:
+        before = cards(client)["a.jpg"]
+        replace("view", "image")
+        for _ in range(1200):
+            if (photo := cards(client)["a.jpg"]) != before:
+                break
+            time.sleep(0.1)
+        page = page_of(client, photo)
+        assert send(client, before, "approve").status_code == 409
+    assert [one.text for one in page.xpath("//textarea")] == ["an image of a dog"] * 2
+    assert page.xpath("//ol[@class='alternatives']//@value") == ["Another image of a.jpg."]
+    assert "“a view of a dog”, and a rule of" in page.get_element_by_id("past").text_content()
