@@ -133,8 +133,8 @@ def grid(
         if start is None or end is None or not 0 <= end - start <= PAGE:
             start = _start(place, total, ahead_of("after", itself=True), ahead_of("before"))
             end, bounds = start + PAGE, {}
-        items = _items(
-            snapshot, f"ORDER BY rank LIMIT {end - start} OFFSET {start}", filters.status
+        items = _listed(
+            snapshot, "items", f"ORDER BY rank LIMIT {end - start} OFFSET {start}", filters.status
         )
         copies = _copies(snapshot, items)
         if filters.is_dealt:
@@ -208,14 +208,16 @@ def _rank(snapshot: Snapshot, filters: Filters, photo: str) -> int | None:
 
 def _following(snapshot: Snapshot, filters: Filters, photo: str, count: int) -> list[Item]:
     rank = _rank(snapshot, filters, photo) or -1
-    return _items(snapshot, f"ORDER BY rank <= {rank}, rank LIMIT {count}", filters.status)
+    order = f"ORDER BY rank <= {rank}, rank LIMIT {count}"
+    return _listed(snapshot, "places", order, filters.status)
 
 
 def _preceding(snapshot: Snapshot, person: str, filters: Filters, photo: str) -> list[Item]:
     order = f"AND rank < {_rank(snapshot, filters, photo) or -1} ORDER BY rank DESC LIMIT 1"
     if not filters.is_dealt:
-        return _items(snapshot, order, filters.status)
-    return _items(snapshot, f"{_NOT_OF_OTHERS} {order}", "all", own=filters.status, person=person)
+        return _listed(snapshot, "places", order, filters.status)
+    choice = f"{_NOT_OF_OTHERS} {order}"
+    return _listed(snapshot, "places", choice, "all", own=filters.status, person=person)
 
 
 def _sides(snapshot: Snapshot, item: Item) -> list[Item]:
@@ -226,12 +228,12 @@ def _sides(snapshot: Snapshot, item: Item) -> list[Item]:
     return snapshot.rows(sql, own) if item["sides"] > 1 else []
 
 
-def _items(snapshot: Snapshot, choice: str, status: str, **values: str) -> list[Item]:
+def _listed(snapshot: Snapshot, table: str, choice: str, status: str, **values: str) -> list[Item]:
+    """`table` is `items`, or `places`, which has less of each photo and is quicker."""
     chosen = snapshot.rows(f"SELECT position {_LISTED} {choice}", {"status": status, **values})
-    wanted = [row["position"] for row in chosen]
-    # DuckDB looks up a list that is written out far quicker than one that is a parameter.
-    found = wanted and snapshot.rows(f"FROM items WHERE position IN {wanted}")
-    return sorted(found, key=lambda row: wanted.index(row["position"]))
+    wanted = {"at": [row["position"] for row in chosen]}
+    sql = f"FROM {table} WHERE position IN (FROM unnest($at::BIGINT[]))"
+    return sorted(snapshot.rows(sql, wanted), key=lambda row: wanted["at"].index(row["position"]))
 
 
 def _copies(snapshot: Snapshot, items: list[Item]) -> dict[str, int]:

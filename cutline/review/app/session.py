@@ -186,7 +186,7 @@ class ReviewSession:
                 with self.workspace.lock("upkeep").acquire(timeout=0):
                     DECISIONS.store(self.workspace).compact()
             pause = max(_LOOK_SECONDS, 10 * (time.monotonic() - began))
-        self._loader.shutdown(wait=False, cancel_futures=True)
+        self._loader.shutdown(cancel_futures=True)
 
     def _load(self) -> None:
         with suppress(OSError):  # A workspace that cannot be written can still be looked through.

@@ -47,7 +47,10 @@ async function sendAll({ type } = {}) {
     localStorage.setItem(PREFIX + id, JSON.stringify({ draft, sent: Date.now() }));
   }
   // Their photo has been taken down, so this browser must not keep them either.
-  for (const id of (await response?.json().catch(() => null))?.dropped ?? []) change(id, null);
+  const { dropped = [] } = (await response?.json().catch(() => null)) ?? {};
+  const isShown = changes.some(([id, draft]) => dropped.includes(id) && draft.photo === $("#photo")?.dataset.id);
+  for (const id of dropped) change(id, null);
+  if (isShown) location.reload();
   isCutOff = !response || response.status === 403;
   $("#stranded").textContent = !response?.ok && hasUnsentText()
     ? "The app has not taken your draft, so only this browser has it, at this address."

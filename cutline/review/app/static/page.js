@@ -132,4 +132,4 @@ for (const image of $$("img")) if (image.complete && image.currentSrc && !image.
 
 export const arrival = recall("arrival") ?? {};
 remember("arrival", null);
-say(arrival);
+say(($(".nothing") && arrival.ifGone) || arrival);

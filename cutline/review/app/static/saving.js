@@ -35,10 +35,10 @@ export function leave(url, arrival) {
   go(url, arrival);
 }
 
-/** Bring the page up to date, and say something. */
-export async function show(message) {
+/** Bring the page up to date, and say something: `ifGone`, if its photo turns out to have gone. */
+export async function show(message, ifGone) {
   if (await refresh()) say(message);
-  else go(location.href, message);
+  else go(location.href, { ...message, ifGone });
 }
 
 /** Resolve to the server's `outcome` once that is on disk, or to `isStale`, or to an `alert`. */
@@ -118,7 +118,7 @@ export async function decide(photos, verdict) {
     const which = photos.length === 1 ? photos[0].name : "these photos";
     const start = reply.isInDoubt ? "Your first try may have been saved" : "Not saved";
     const cause = reply.first ? `${reply.first} decided on ${which} first` : `${which} changed after the page was drawn`;
-    await show({ alert: `${start}: ${cause}. Look again, then decide.${ending}` });
+    await show({ alert: `${start}: ${cause}. Look again, then decide.${ending}` }, { alert: `${start}.` });
   } else if (reply.alert) say({ alert: reply.alert + ending });
   if (!reply.outcome) return {};
   const { summary, message } = account(reply.outcome, photos, verdict);
