@@ -30,6 +30,7 @@ from pathlib import Path
 
 import httpx
 import typer
+from filelock import Timeout
 from PIL import Image
 from review_kills import serve
 from review_scale import shown
@@ -41,7 +42,6 @@ from cutline.flows import caption
 from cutline.flows.engine import shards
 from cutline.pipeline.job import Worker
 from cutline.storage.upkeep import result_stores
-from cutline.storage.workspace import Workspace
 
 BUILT_IN["sized"] = Registration("backup_kills:Sized", pictures=True)
 _NUMBERS = count()
@@ -60,7 +60,10 @@ def work(record, job, found) -> None:
     worker = Worker(job)
     for files in found.shards(2):
         record.add(worker.process(files, lambda _: None))
-        time.sleep(0.05)
+        with suppress(Timeout), job.workspace.lock("upkeep").acquire(timeout=0):
+            for store in result_stores(job.workspace):
+                store.compact(4)
+        time.sleep(0.1)
 
 
 def quiet(function: Callable[..., object], *arguments: object) -> None:
@@ -73,13 +76,10 @@ def run(root: Path, once: bool = False) -> None:
     (photos := root.parent / "photos").mkdir(exist_ok=True)
     for _ in [0] if once else count():
         first = len([*photos.iterdir()])
-        for number in range(first, first + 20):
+        for number in range(first, first + (10 if once else 200)):
             pixels = random.Random(number).randbytes(16 * 16 * 3)
             Image.frombytes("RGB", (16, 16), pixels).save(photos / f"{number}.png")
         cutline.caption(photos, "sized", workspace=root)
-        with Workspace(root).lock("upkeep"):
-            for store in result_stores(Workspace(root)):
-                store.compact(4)
 
 
 def doomed(root: Path, command: str, step: int, seconds: float | None, steps) -> None:
@@ -139,6 +139,7 @@ class Writers(ExitStack):
 
     def __init__(self, root: Path, confirmed: list[str]) -> None:
         super().__init__()
+        self._results = root / "tables" / "results"
         ours, theirs = _PROCESSES.Pipe()
         self._confirmed, self._processes = confirmed, [start(serve, root, theirs)]
         theirs.close()
@@ -154,13 +155,16 @@ class Writers(ExitStack):
             os.kill(process.pid, signal.SIGSTOP)
 
     def resume(self) -> None:
-        """Return once another decision has been confirmed."""
-        before = len(self._confirmed)
+        """Return once the run has stored more captions, and another decision is confirmed."""
+        decided, stored = len(self._confirmed), self._shards()
         for process in self._processes:
             os.kill(process.pid, signal.SIGCONT)
-        while len(self._confirmed) == before:
+        while len(self._confirmed) == decided or self._shards() <= stored:
             assert all(one.is_alive() for one in (self._client, *self._processes)), "A writer died."
-            time.sleep(0.01)
+            time.sleep(0.05)
+
+    def _shards(self) -> set[Path]:
+        return set(self._results.glob("*/*.parquet"))
 
 
 def check(root: Path, wanted: list[str]) -> None:
@@ -209,7 +213,7 @@ def main(kills: int = 100, seed: int = 0) -> None:
                 finish(check, back, wanted)
                 shutil.rmtree(back)
             if not done and tally["backups killed"] % 10 == 0:
-                print(*tally.items(), file=sys.__stderr__)
+                print(f"{tally['backups killed']} kills", file=sys.__stderr__)
                 held.close()
                 tally["kills of the run and the app"] += 1
                 writers = held.enter_context(Writers(root, confirmed))
