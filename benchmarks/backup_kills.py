@@ -23,7 +23,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, redirect_stderr, suppress
+from contextlib import ExitStack, closing, redirect_stderr, suppress
 from io import StringIO
 from itertools import count
 from pathlib import Path
@@ -33,14 +33,14 @@ import typer
 from filelock import Timeout
 from PIL import Image
 from review_kills import serve
-from review_scale import shown
+from review_scale import join, shown
 
 import cutline
 from cutline.captioners.base import Caption
 from cutline.captioners.registry import BUILT_IN, Registration
 from cutline.flows import caption
 from cutline.flows.engine import shards
-from cutline.pipeline.job import Worker
+from cutline.pipeline.job import Coordinator
 from cutline.storage.upkeep import result_stores
 
 BUILT_IN["sized"] = Registration("backup_kills:Sized", pictures=True)
@@ -57,9 +57,9 @@ class Sized:
 
 
 def work(record, job, found) -> None:
-    worker = Worker(job)
+    coordinator = Coordinator(job)
     for files in found.shards(2):
-        record.add(worker.process(files, lambda _: None))
+        record.add(coordinator.process(files, lambda _: None))
         with suppress(Timeout), job.workspace.lock("upkeep").acquire(timeout=0):
             for store in result_stores(job.workspace):
                 store.compact(4)
@@ -118,13 +118,8 @@ def attempt(root: Path, command: str, step: int, seconds: float | None = None) -
 
 
 def stream(url: str, confirmed: list[str]) -> None:
-    origin = url.partition("/?")[0]
-    options = {"follow_redirects": True, "trust_env": False, "timeout": None}
-    with (
-        httpx.Client(base_url=origin, headers={"Origin": origin}, **options) as client,
-        suppress(httpx.TransportError),
-    ):
-        client.get(url)
+    with suppress(httpx.TransportError), closing(join(url, "Client")) as client:
+        client.timeout = None  # The app is paused at times.
         while True:
             for photo in shown(client.get("/grid?status=all")).items():
                 text = f"caption {next(_NUMBERS)}"

@@ -49,16 +49,11 @@ class BackupSummary:
 
 
 def backup(
-    destination: str | Path,
-    *,
-    verify: bool = False,
-    force: bool = False,
-    workspace: str | Path | None = None,
+    destination: str | Path, *, force: bool = False, workspace: str | Path | None = None
 ) -> BackupSummary:
     """Bring the backup in a folder or behind a URL up to date.
 
-    `verify` reads all that is there, and sends again what is damaged. `force` drops from the
-    backup what the workspace no longer has, and starts again where a backup has gone.
+    `force` drops what the workspace no longer has, and starts again where a backup has gone.
     """
     home = Workspace.open(workspace)
     place = backup_place(destination, home)
@@ -69,7 +64,7 @@ def backup(
         target = _open(home, place, known, force)
         if not (last := target.latest()) and target.manifests and not force:
             raise CutlineError(f"The manifest in {place} is damaged. --force writes a new one.")
-        sender = _Sender(target, last.files if last else {}, verify)
+        sender = _Sender(target, last.files if last else {})
         erased = known.erased - last.backups.erased if last else 0
         with home.lock("database"):
             restore_shards(home)  # The database may have the only copy of one.
@@ -85,7 +80,7 @@ def backup(
             with snapshot(home) as (paths, unready):
                 files = sender.send({path: home.root / path for path in paths} | tables)
                 # A training may have put one model in another's place.
-                if all(sender.is_current(home, p) for p in paths if not _comes_and_goes(p)):
+                if all(sender.is_sent(p, home.root / p) for p in paths if not _comes_and_goes(p)):
                     break
         else:
             raise CutlineError(f"Files in {home.root} keep changing. Run this again later.")
@@ -138,15 +133,14 @@ def _open(home: Workspace, place: str, known: Backups, force: bool) -> Destinati
 class _Sender:
     """A file whose size and time are as they were is not read, so rot in it spreads no further."""
 
-    def __init__(self, target: Destination, last: Files, verify: bool) -> None:
+    def __init__(self, target: Destination, last: Files) -> None:
         self.target, self.last = target, last
         self.sent: list[int] = []
-        self._known, self._verify = dict(last), verify
-        self._verified: set[str] = set()
+        self._known = dict(last)
 
     def send(self, sources: Mapping[str, Path]) -> Files:
         """Return those that are now there. One that goes or changes meanwhile is left out."""
-        files = {p: self._known[p] for p, own in sources.items() if self._is_there(p, own)}
+        files = {p: self._known[p] for p, own in sources.items() if self.is_sent(p, own)}
         with progress("Backing up", len(sources) - len(files)) as advance:
             for path in (path for path in sources if path not in files):
                 with suppress(Mismatch):
@@ -154,23 +148,11 @@ class _Sender:
                 advance(1)
         return dict(sorted(files.items()))
 
-    def is_current(self, home: Workspace, path: str) -> bool:
-        return self._is_there(path, home.root / path)
-
-    def _is_there(self, path: str, source: Path) -> bool:
+    def is_sent(self, path: str, source: Path) -> bool:
         with suppress(FileNotFoundError):
             if (file := self._known.get(path)) and (stat := source.stat()).st_size == file.size:
-                return stat.st_mtime_ns == file.modified_ns and self._holds(path, file)
+                return stat.st_mtime_ns == file.modified_ns and self.target.has(path, file)
         return False
-
-    def _holds(self, path: str, file: File) -> bool:
-        name = stored_name(path, file)
-        if self._verify and name not in self._verified and self.target.has(path, file):
-            self._verified.add(name)
-            if not self.target.read(path, file):
-                notice(f"The backup's copy of {path} is damaged, and is sent again.")
-                del self.target.sizes[name]
-        return self.target.has(path, file)
 
     def _send(self, path: str, source: Path) -> File:
         try:
@@ -180,7 +162,7 @@ class _Sender:
         with stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
             file = File(sha256=sha256, size=stream.tell(), modified_ns=stat.st_mtime_ns)
-            if not self._holds(path, file):
+            if not self.target.has(path, file):
                 with suppress(FileNotFoundError):  # It was merged, and the snapshot has its rows.
                     if source.suffix == ".parquet" and not is_sound(source):
                         raise CutlineError(
@@ -189,7 +171,6 @@ class _Sender:
                         )
                 stream.seek(0)
                 self.target.put(stored_name(path, file), stream, file)
-                self._verified.add(stored_name(path, file))
                 self.sent.append(file.size)
         return file
 

@@ -28,7 +28,16 @@ from cutline.storage.runs import close_abandoned, counted
 from cutline.storage.schema.stages import ARCHIVES, FOLDERS, RECIPES
 from cutline.storage.workspace import Workspace
 
-from .destination import COVERED, OWN_TABLES, Destination, File, Manifest, Mismatch, reported
+from .destination import (
+    COVERED,
+    OWN_TABLES,
+    Destination,
+    File,
+    Manifest,
+    Mismatch,
+    reported,
+    stored_name,
+)
 from .snapshot import covered_files
 
 _FIRST_PHOTOS = "SELECT archive, min(path) FROM photos GROUP BY ALL ORDER BY ALL"
@@ -134,11 +143,12 @@ def _fetch(
     if damaged and Destination(origin.place).manifests != origin.manifests:
         raise CutlineError(f"A newer backup has just come to {origin.place}. Run this again.")
     for path in damaged:
-        notice(f"The backup's copy of {path} is damaged or gone.")
+        name = stored_name(path, manifest.files[path])
+        notice(f"The backup's copy of {path} is damaged or gone: {origin.place}/{name}")
     if damaged and not skip_damaged:
         raise CutlineError(
             f"{counted(len(damaged), 'file')} of {origin.place} cannot be restored. If you still "
-            "have the workspace, `cutline backup --verify` mends the backup. If not, restore "
+            "have the workspace, delete those copies and back up again. If not, restore "
             "another backup, or the rest of this one with --skip-damaged."
         )
     return damaged

@@ -133,9 +133,6 @@ def doctor(
 @app.command()
 def backup(
     destination: Annotated[str, typer.Argument(help="A folder, or a URL such as s3://BUCKET/KEY.")],
-    verify: Annotated[
-        bool, typer.Option("--verify", help="Read all that is there, and mend what is damaged.")
-    ] = False,
     force: Annotated[
         bool,
         typer.Option(
@@ -150,7 +147,7 @@ def backup(
 
     Example: cutline backup /mnt/vault/cutline
     """
-    print(cutline.backup(destination, verify=verify, force=force, workspace=workspace))
+    print(cutline.backup(destination, force=force, workspace=workspace))
 
 
 @app.command()

@@ -328,12 +328,12 @@ def test_a_users_own_tables_come_back_even_if_a_client_held_them(photos, vault, 
         assert [database.sql(f"FROM {name}").fetchall() for name in ("loans", odd)] == before
 
 
-def test_verify_mends_a_backup_that_has_rotted(photos, vault, restored, said):
+def test_a_damaged_copy_is_named_and_once_deleted_is_sent_again(photos, vault, cli, restored, said):
     cutline.backup(vault)
-    damage(next(vault.glob("files/*tables_decisions*")))
-    next(vault.glob("files/*tables_results*")).unlink()
+    damage(copy := next(vault.glob("files/*tables_decisions*")))
+    assert str(copy) in cli("restore", vault, "--dry-run").err
+    copy.unlink()
     assert cutline.backup(vault).sent == 1
-    assert cutline.backup(vault, verify=True).sent == 1
     assert said(restored()) == ["Ann's cat"]
 
 
