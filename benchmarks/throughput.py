@@ -5,7 +5,8 @@ python benchmarks/throughput.py PHOTOS meacap-plus consensus nic,model=NAME \
 
 Each row is a captioner and its settings, then optionally `photos=N`, then `commit=COMMIT` for that
 commit's code. It runs in a fresh process and workspace, and is warmed up on the bundled photos,
-which is its start-up. The tower is timed just before and after it.
+which is its start-up. The tower is timed just before and after it. On a GPU give it some thousands
+of photos, so that it has feeders; `--workers` are processes that each load the models, as Ray's do.
 """
 
 import math
@@ -16,7 +17,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -31,7 +35,9 @@ from cutline.configs.settings import Settings
 from cutline.models.devices import run_device
 from cutline.models.spec import encoder_spec
 from cutline.pipeline.captioning import archive_stages
+from cutline.pipeline.feeders import Feeders, feeder_count
 from cutline.pipeline.job import Coordinator, Job
+from cutline.pipeline.remote import Dispatcher
 from cutline.storage.workspace import Workspace
 
 
@@ -59,26 +65,49 @@ class Tower:
         return len(self._pixels) / took
 
 
+@contextmanager
+def warm_pipeline(job: Job, photos: int) -> Iterator[Callable[[list[Path]], float]]:
+    """Yield what captions and stores photos as a run of that many does, and returns the seconds
+    that the captioner took."""
+    coordinator, device = Coordinator(job), run_device(job.run)
+    count = feeder_count(job.stages, job.run, photos)
+
+    def process(paths: list[Path], batch: int = job.run.batch_on(device)) -> float:
+        files = [Pending(str(path), "") for path in paths]
+        if feeders:
+            batches = Dispatcher(coordinator, batch, True).batches(files, feeders.spread)
+            tallies = [coordinator.store(batches, lambda _: None)]
+        else:
+            size = job.run.shard_on(device)
+            shards = (files[at : at + size] for at in range(0, len(files), size))
+            tallies = [coordinator.process(shard, lambda _: None) for shard in shards]
+        assert sum(tally["caption made"] for tally in tallies) == len(paths), "Photos must differ."
+        return sum(tally["caption seconds"] for tally in tallies)
+
+    with (
+        Feeders(job.stages, job.run, count) if count else nullcontext() as feeders,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        # Each feeder needs a photo of its own, and a byte after its end makes a JPEG another.
+        samples = cycle(sorted(starter.PHOTOS.glob("*.jpg")))
+        for number in range(max(2, count)):
+            Path(folder, f"{number}.jpg").write_bytes(next(samples).read_bytes() + bytes(number))
+        process(sorted(Path(folder).iterdir()), batch=1)
+        yield process
+
+
 def work(settings: list[str], files: list[Path], home: Path, ready: Any) -> tuple[float, ...]:
     """Return one worker's start-up, its time on `files`, the captioner's part, and its GB."""
     began = time.perf_counter()
     chosen = load_settings(Settings, None, settings)
     run, stages = chosen.run, archive_stages(chosen, Workspace(home))
-    worker = Coordinator(Job(Workspace(home), Scope("timed", archive=True), run, stages))
-
-    def process(paths: list[Path]) -> float:
-        pending, size = [Pending(str(path), "") for path in paths], run.shard_on(run_device(run))
-        shards = (pending[at : at + size] for at in range(0, len(pending), size))
-        tallies = [worker.process(shard, lambda _: None) for shard in shards]
-        assert sum(tally["caption made"] for tally in tallies) == len(paths), "Photos must differ."
-        return sum(tally["caption seconds"] for tally in tallies)
-
-    process(sorted(starter.PHOTOS.glob("*.jpg"))[:2])
-    start_up = time.perf_counter() - began
-    ready.wait()
-    began = time.perf_counter()
-    captioning = process(files)
-    return start_up, time.perf_counter() - began, captioning, peak()
+    job = Job(Workspace(home), Scope("timed", archive=True), run, stages)
+    with warm_pipeline(job, len(files)) as process:
+        start_up = time.perf_counter() - began
+        ready.wait()
+        began = time.perf_counter()
+        captioning = process(files)
+        return start_up, time.perf_counter() - began, captioning, peak()
 
 
 def measure(row: str, files: list[Path], device: str, workers: int) -> tuple[float, ...]:
@@ -92,7 +121,7 @@ def measure(row: str, files: list[Path], device: str, workers: int) -> tuple[flo
     if workers > 1:
         cores = max(1, (os.cpu_count() or 1) // workers)
         os.environ["OMP_NUM_THREADS"] = str(cores)
-        settings.append(f"run.decoders={cores}")
+        settings += [f"run.decoders={cores}", "run.feeders=0"]
     context = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as home,

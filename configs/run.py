@@ -12,11 +12,15 @@ class RunSettings(Section):
     device: str = "auto"
     """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` is $CUTLINE_DEVICE, else a GPU, else the CPU."""
     batch_size: int | None = bounded(None, ge=1, le=4096)
-    """Photos that go through a model together: 32, or 256 on a GPU. Halved if memory runs out."""
+    """Photos that go through a model together: 32, or on a GPU as many as its free memory holds, up
+    to 256. Halved if memory runs out."""
     shard_size: int | None = bounded(None, ge=1, le=100_000)
     """Files in one task: 256, or 2,048 on a GPU. Results are stored at least once a minute."""
     decoders: int | None = bounded(None, ge=1, le=256)
     """How many photos are read and decoded at once. The default is one a core, from 4 to 16."""
+    feeders: int | None = bounded(None, ge=0, le=256)
+    """Processes that do all of a photo's work but the models', so that a GPU need not wait. On
+    `cuda`, 1,000 files or more get one for every two cores, up to 8. Ray's workers have none."""
     decode_seconds: float = bounded(120.0, gt=0, le=86_400)
     """A file that takes longer to decode is a failure. A huge picture gets ten times as long."""
     exclude: tuple[str, ...] = ()

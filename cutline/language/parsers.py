@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 from cutline.models.hub import kept_by_name, locate, quiet_loading
+from cutline.models.sharing import is_feeder, shared
 from cutline.storage.models import own_parser
 from cutline.storage.weights import read_weights, save_weights
 
@@ -206,5 +207,7 @@ class Factual:
 def load_parser(name: str = "builtin", device: str = "cpu") -> Parser:
     """Load `builtin`, a folder that `cutline train parser` wrote, or a FACTUAL model."""
     if folder := own_parser(name):
-        return Parser(Tagger.load(folder).to(device).graphs, batch_size=256)
-    return Parser(Factual(locate(name).folder, device).graphs, batch_size=32)
+        # It is small, and much of its time is Python's, so each feeder runs its own.
+        tagger = Tagger.load(folder).to("cpu" if is_feeder() else device)
+        return Parser(tagger.graphs, batch_size=256)
+    return Parser(shared(Factual, locate(name).folder, device).graphs, batch_size=32)

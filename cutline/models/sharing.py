@@ -23,6 +23,10 @@ def feed_through(send: Callable[[Callable[[], Any]], Any]) -> None:
     _send = send
 
 
+def is_feeder() -> bool:
+    return _send is not None
+
+
 def serve_from(models: dict[str, Any]) -> None:
     """Say where this thread keeps the models that its feeder asks for."""
     _serving.models = models
@@ -50,7 +54,10 @@ class _Proxy:
         self._key = key
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
-        return lambda *arguments: beside_models(partial(_call, self._key, method, arguments))
+        def call(*arguments: object, **options: object) -> Any:
+            return beside_models(partial(_call, self._key, method, *arguments, **options))
+
+        return call
 
 
 def _in_turn(work: Callable[[], T]) -> T:
@@ -63,5 +70,5 @@ def _load(key: str, load: Callable[[], object]) -> None:
         _serving.models[key] = load()
 
 
-def _call(key: str, method: str, arguments: tuple[object, ...]) -> Any:
-    return getattr(_serving.models[key], method)(*arguments)
+def _call(key: str, method: str, /, *arguments: object, **options: object) -> Any:
+    return getattr(_serving.models[key], method)(*arguments, **options)

@@ -1,7 +1,7 @@
 """Embeds sentences: into the image-text encoder's space, and with Sentence-BERT."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 import torch
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from cutline import starter
@@ -20,7 +21,7 @@ from .hub import kept_by_name, locate, quiet_loading
 from .images import finite_vectors, load_pretrained
 from .int8 import siglip_layers_at
 from .padding import Shortcut
-from .sharing import shared
+from .sharing import beside_models, shared
 from .spec import EncoderSpec, is_plain_siglip
 from .towers import Weights, bert_sum, read_json, siglip_head, siglip_tokens
 
@@ -120,43 +121,51 @@ class SentenceEncoder:
     """Sentence-BERT. sentence-transformers is imported only for a model that is no plain BERT."""
 
     def __init__(self, name: str, device: str, precision: str = "float32") -> None:
-        folder, self._device = locate(name).folder, device
-        self._name, self._precision = name, precision
+        self._name, self._device, self._precision = name, device, precision
         self._batch = 64 if device == "cpu" else 1024
-        self._model = None
+        folder, self._tokenizer = beside_models(partial(locate, name)).folder, None
         if longest := _plain_bert_length(folder):
-            self._weights = Weights.read(
-                folder, "", read_json(folder / "config.json"), device, precision
-            )
+            self._bert = shared(_Bert, folder, device, precision)
             self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
             self._tokenizer.enable_truncation(longest)
             self._tokenizer.enable_padding()
         else:
-            from sentence_transformers import SentenceTransformer
+            self._model = shared(_sentence_transformer, folder, device, precision)
 
-            quiet_loading()
-            self._model = SentenceTransformer(str(folder), device=device).to(
-                getattr(torch, precision)
-            )
-
-    @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return unit vectors [texts, width] for one or more sentences."""
         order = np.argsort([len(text) for text in texts], kind="stable")
         parts = (order[at : at + self._batch] for at in range(0, len(texts), self._batch))
-        found = torch.cat([self._features([texts[at] for at in part]) for part in parts])
-        rows = found.float().cpu().numpy()[np.argsort(order)]
-        if self._precision in HALF and not np.isfinite(rows).all():
+        found = np.concatenate([self._features([texts[at] for at in part]) for part in parts])
+        if self._precision in HALF and not np.isfinite(found).all():
             return load_sentence_encoder(self._name, self._device).embed(texts)
-        return normalise(rows)
+        return normalise(found[np.argsort(order)])
 
-    def _features(self, texts: list[str]) -> torch.Tensor:
-        if self._model is not None:
-            options = {"convert_to_tensor": True, "show_progress_bar": False}
-            return torch.as_tensor(self._model.encode(texts, batch_size=len(texts), **options))
+    def _features(self, texts: list[str]) -> Vectors:
+        if self._tokenizer is None:
+            found = self._model.encode(texts, batch_size=len(texts), show_progress_bar=False)
+            return np.asarray(found, np.float32)
         pairs = [(one.ids, one.attention_mask) for one in self._tokenizer.encode_batch(texts)]
-        tokens, real = torch.tensor(pairs, device=self._device).unbind(1)
-        return bert_sum(self._weights, tokens, real.bool())
+        return self._bert.sums(np.array(pairs))
+
+
+class _Bert:
+    def __init__(self, folder: Path, device: str, precision: str) -> None:
+        config, self._device = read_json(folder / "config.json"), device
+        self._weights = Weights.read(folder, "", config, device, precision)
+
+    @torch.inference_mode()
+    def sums(self, pairs: NDArray[np.int64]) -> Vectors:
+        """Map tokens and their mask [texts, 2, length] to [texts, width]."""
+        tokens, real = torch.from_numpy(pairs).to(self._device).unbind(1)
+        return bert_sum(self._weights, tokens, real.bool()).cpu().numpy()
+
+
+def _sentence_transformer(folder: Path, device: str, precision: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    quiet_loading()
+    return SentenceTransformer(str(folder), device=device).to(getattr(torch, precision))
 
 
 def _plain_bert_length(folder: Path) -> int | None:
@@ -181,4 +190,4 @@ def load_text_encoder(
 
 @kept_by_name
 def load_sentence_encoder(name: str, device: str, precision: str = "float32") -> SentenceEncoder:
-    return shared(SentenceEncoder, name, device, precision)
+    return SentenceEncoder(name, device, precision)

@@ -11,7 +11,7 @@ from cutline.archive.changes import Pending
 from cutline.configs.run import RunSettings
 from cutline.formats.locations import Reader
 from cutline.formats.signatures import claimed_kind
-from cutline.models.devices import run_device
+from cutline.models.devices import batch_that_fits, if_memory_runs_out, run_device
 
 from .batches import Batcher, compute_each
 from .ledger import Ledger
@@ -31,8 +31,8 @@ class Executor:
             self.ledgers[stage.name] = Ledger(stage, inputs, stored, retry)
         self.seconds: defaultdict[str, float] = defaultdict(float)
         self._loaded: dict[str, Compute] = {}
-        device = run_device(run)
-        self._batcher = Batcher(run.batch_on(device))
+        self._device, self._is_batch_set = run_device(run), bool(run.batch_size)
+        self._batcher = Batcher(run.batch_on(self._device))
         cores = run.worker_cpus if run.ray else os.cpu_count() or 1
         threads = run.decoders or min(16, max(4, cores))
         ahead = self._batcher.size
@@ -75,7 +75,11 @@ class Executor:
 
     def _load(self, name: str) -> Compute:
         if name not in self._loaded:
-            self._loaded[name] = self.ledgers[name].stage.load()
+            cure = "choose a smaller model, or set run.device=cpu"
+            with if_memory_runs_out(f"loading the models of the stage {name}", cure):
+                self._loaded[name] = self.ledgers[name].stage.load()
+            if not self._is_batch_set:
+                self._batcher.size = batch_that_fits(self._device, self._batcher.size)
         return self._loaded[name]
 
     def wanted(self, sha256: str) -> dict[str, Reads]:

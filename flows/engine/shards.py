@@ -8,6 +8,7 @@ from itertools import chain
 
 from cutline.archive.changes import Changes
 from cutline.models.devices import run_device
+from cutline.pipeline.feeders import Feeders, feeder_count
 from cutline.pipeline.job import Advance, Job, Tally
 from cutline.pipeline.reading import Opened
 from cutline.progress import progress
@@ -24,7 +25,7 @@ def warmed_up(job: Job, found: Changes) -> Iterator[None]:
     try:
         if len(found.pending):
             start_early()
-            if not job.run.ray:
+            if not (job.run.ray or _feeders(job, found)):
                 coordinator_of(job).executor.warm_up(next(found.shards(64)))
         yield
     finally:
@@ -35,10 +36,14 @@ def work_through(job: Job, found: Changes, label: str) -> Iterator[Tally]:
     """Yield each shard's tally as it is stored."""
     size = job.run.shard_on(run_device(job.run))
     with progress(label, len(found.photos())) as advance:
-        if job.run.ray and len(found.pending):
+        if (job.run.ray or _feeders(job, found)) and len(found.pending):
             yield from _on_workers(job, found, size, advance)
         else:
             yield from (process_shard(job, files, advance) for files in found.shards(size))
+
+
+def _feeders(job: Job, found: Changes) -> int:
+    return feeder_count(job.stages, job.run, len(found.pending))
 
 
 def _on_workers(job: Job, found: Changes, size: int, advance: Advance) -> Iterator[Tally]:
@@ -48,13 +53,15 @@ def _on_workers(job: Job, found: Changes, size: int, advance: Advance) -> Iterat
 
     run, is_over = job.run, False
     batch_size = min(size, run.batch_on(run_device(run)))
-    dispatcher = Dispatcher(coordinator_of(job), batch_size, same_disk=run.ray == LOCAL)
+    dispatcher = Dispatcher(coordinator_of(job), batch_size, same_disk=run.ray in (None, LOCAL))
     files = chain.from_iterable(found.shards(size))
     most = math.ceil(len(found.pending) / batch_size)
-    with (
-        Workers(partial(Worker, job.stages, run), run, job.workspace, most) as workers,
-        closing(dispatcher.batches(files, workers.spread)) as batches,
-    ):
+    workers = (
+        Workers(partial(Worker, job.stages, run), run, job.workspace, most)
+        if run.ray
+        else Feeders(job.stages, run, _feeders(job, found))
+    )
+    with workers, closing(dispatcher.batches(files, workers.spread)) as batches:
 
         def shard() -> Iterator[list[Opened]]:
             nonlocal is_over
@@ -65,6 +72,7 @@ def _on_workers(job: Job, found: Changes, size: int, advance: Advance) -> Iterat
                     return
             is_over = True
 
-        workers.fit_to_cards(Worker.load)
+        if isinstance(workers, Workers):
+            workers.fit_to_cards(Worker.load)
         while not is_over:
             yield collect_shard(job, shard(), advance)

@@ -62,6 +62,11 @@ def test_a_card_that_raises_errors_fails_with_the_cause(doctor, monkeypatch):
     assert seen.status == 1 and "no kernel image" in seen.out and "nvidia-smi" in seen.out
 
 
+def test_a_full_card_fails_with_the_cure(doctor):
+    seen = doctor(card=Card(gib=1e-5))
+    assert seen.status == 1 and "out of memory" in seen.out and "other programs" in seen.out
+
+
 def test_fast_is_tried_in_place_of_a_served_model(doctor, monkeypatch):
     def stop(settings, *_, **__):
         raise RuntimeError(f"tried {settings.captioner} at {settings.quality}")

@@ -43,7 +43,7 @@ def test_sentence_vectors_that_overflow_are_made_in_float32(miniature, tmp_path)
     weights["encoder.layer.0.output.dense.weight"] *= 1e9
     save_file(weights, folder / "model.safetensors")
     half, full = (SentenceEncoder(str(folder), "cpu", kind) for kind in ("float16", "float32"))
-    assert not half._features(["a dog"]).isfinite().any()
+    assert not np.isfinite(half._features(["a dog"])).any()
     np.testing.assert_allclose(half.embed(["a dog"]), full.embed(["a dog"]), atol=1e-6)
 
 

@@ -12,7 +12,6 @@ from cutline.language.blocking import block_list
 from cutline.language.parsers import load_parser
 from cutline.language.words import as_caption, restore_case
 from cutline.memory.search import Agreement, Memory, Neighbours, quotable
-from cutline.models.sharing import shared
 from cutline.models.texts import load_sentence_encoder, load_text_encoder
 from cutline.vectors import Vectors
 
@@ -58,7 +57,7 @@ class ContextFinder:
         self.agreement = Agreement(self.memory, settings.consensus)
         self._retrieved = settings.concepts.retrieved
         self._count = max(self._retrieved, self.agreement.neighbours, at_least)
-        parser = shared(load_parser, settings.concepts.parser, device)
+        parser = load_parser(settings.concepts.parser, device)
         self._concepts = ConceptFinder(
             settings.concepts, parser, self.cached_sentence_vectors, self.joint_vectors
         )
