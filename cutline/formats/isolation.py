@@ -17,8 +17,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cloudpickle
 from loky.backend.process import LokyProcess  # type: ignore[import-untyped]
-from loky.backend.reduction import dumps  # type: ignore[import-untyped]
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ _TIMED_OUT = 1  # The status with which faulthandler ends a process.
 _STARTING, _ASKING = threading.Lock(), threading.Lock()
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _WORK, _RESULT, _ERROR = range(3)
-_dumps = partial(dumps, protocol=5)  # It copies an array's bytes once less.
+_LARGE_ARRAY = 64 << 10
 _parent: Connection | None = None
 
 
@@ -55,12 +55,12 @@ class IsolatedProcess:
 
     def call(self, work: Callable[[], T], seconds: float | None) -> T:
         """`work` pickles, and its module is quick to import."""
-        request, start, failure = _dumps((_WORK, partial(_within, seconds, work))), 0.0, None
+        request, start, failure = _packed(_WORK, partial(_within, seconds, work)), 0.0, None
         try:
             if not self._started and (failure := _reply(self._line)[1]):
                 raise EOFError
             self._started, start = True, time.monotonic()
-            self._line.send_bytes(request)
+            _send(self._line, request)
             kind, value = _reply(self._line)
         except (EOFError, OSError) as error:
             self.close()
@@ -87,7 +87,7 @@ def in_parent(work: Callable[[], T]) -> T:
     """In an `IsolatedProcess`, have the thread that waits for it do some work."""
     assert _parent
     with _ASKING:
-        _parent.send_bytes(_dumps((_WORK, work)))
+        _send(_parent, _packed(_WORK, work))
         answer: T = _unwrapped(*_reply(_parent))
     return answer
 
@@ -101,23 +101,40 @@ def allow_seconds(seconds: float | None) -> None:
 
 def _reply(line: Connection) -> tuple[int, Any]:
     """Wait for the other end's reply, and meanwhile do the work that it asks for."""
-    while (message := line.recv())[0] == _WORK:
-        outcome = _outcome(message[1])
-        line.send_bytes(outcome)
+    arrays = map(bytearray, iter(line.recv_bytes, None))
+    while (message := pickle.loads(line.recv_bytes(), buffers=arrays))[0] == _WORK:
+        _send(line, _outcome(message[1]))
     return message[0], message[1]
 
 
-def _outcome(work: Callable[[], object]) -> Any:
+def _packed(kind: int, value: object) -> list[Any]:
+    """Large arrays follow the pickle one by one, since one huge message is copied over and over."""
+    arrays = []
+
+    def is_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if is_large := buffer.raw().nbytes > _LARGE_ARRAY:
+            arrays.append(buffer.raw())
+        return not is_large
+
+    return [cloudpickle.dumps((kind, value), 5, is_in_band), *arrays]
+
+
+def _send(line: Connection, parts: list[Any]) -> None:
+    for part in parts:
+        line.send_bytes(part)
+
+
+def _outcome(work: Callable[[], object]) -> list[Any]:
     try:
-        return _dumps((_RESULT, work()))
+        return _packed(_RESULT, work())
     except Exception as error:
         remarks = traceback.format_exc()
         try:
-            sent = pickle.loads(_dumps(error))
+            sent = pickle.loads(cloudpickle.dumps(error))
         except Exception:  # Not every error pickles.
             sent = RuntimeError(f"{type(error).__name__}: {error}")
         sent.add_note(remarks)
-        return _dumps((_ERROR, sent))
+        return _packed(_ERROR, sent)
 
 
 def _unwrapped(kind: int, value: Any) -> Any:
@@ -151,7 +168,7 @@ def _serve(line: Connection, lifeline: Connection, modules: Sequence[str], quiet
     _parent = line
     threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
     with suppress(EOFError, OSError):
-        line.send_bytes(_outcome(partial(_prepare, modules, quiet)))
+        _send(line, _outcome(partial(_prepare, modules, quiet)))
         _reply(line)
 
 

@@ -9,10 +9,11 @@ import time
 from contextlib import closing
 from functools import partial
 
+import numpy as np
 import psutil
 import pytest
 
-from cutline.formats.isolation import IsolatedProcess, ProcessDied
+from cutline.formats.isolation import IsolatedProcess, ProcessDied, in_parent
 
 START = "import os, sys\nfrom cutline.formats.isolation import IsolatedProcess\n"
 
@@ -35,6 +36,24 @@ def test_a_process_that_dies_amid_its_answer_is_noticed():
 
     with pytest.raises(ProcessDied, match="status 7"):
         IsolatedProcess().call(answer_half, 100)
+
+
+def test_a_process_has_its_parent_work_on_arrays_and_gets_its_errors():
+    large, small = np.arange(100_000).reshape(100, -1).T, np.arange(3)
+
+    def work():
+        doubled, pid = in_parent(lambda: (np.multiply(large, 2, out=large), os.getpid()))
+        try:
+            in_parent(partial(open, "/no/such/file"))
+        except FileNotFoundError:
+            return doubled + 1, small, pid
+
+    with closing(IsolatedProcess()) as process:
+        found, same, pid = process.call(work, 100)
+        assert (found == 2 * large + 1).all() and (same == small).all() and pid == os.getpid()
+        with pytest.raises(ZeroDivisionError):
+            process.call(lambda: 1 / 0, 100)
+        assert process.call(int, 100) == 0
 
 
 def test_a_process_that_cannot_start_blames_no_file():
