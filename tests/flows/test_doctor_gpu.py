@@ -6,9 +6,9 @@ from card import NAME, Card, installed
 from scenes import scene_world
 
 from cutline import diagnosis
-from cutline.captioners.meacap.decoder import FluencyGuard
 from cutline.captioners.qualities import DECODER
 from cutline.models import devices, images
+from cutline.storage.index import DeviceIndex
 
 
 @pytest.fixture
@@ -43,13 +43,9 @@ def test_wrong_vectors_in_half_precision_fail_and_the_cure_works(doctor, monkeyp
 
 
 def test_other_captions_from_the_same_vectors_fail(doctor, monkeypatch):
-    guard = FluencyGuard.__call__
-
-    def garbled(self, history, log_probs):
-        return guard(self, history, log_probs.roll(int(log_probs.is_cuda), 1))
-
-    monkeypatch.setattr(FluencyGuard, "__call__", garbled)
-    seen = doctor("encoder.precision=float32", "captioner=meacap-invlm")
+    search = DeviceIndex.search
+    monkeypatch.setattr(DeviceIndex, "search", lambda self, queries, _: search(self, -queries, 9))
+    seen = doctor("encoder.precision=float32")
     assert seen.status == 1 and "agree to 1.0000" in seen.out and "nvidia-smi" in seen.out
 
 
