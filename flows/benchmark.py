@@ -81,7 +81,8 @@ def benchmark(
     `benchmark.lock.yaml`, which states `tolerance`.
     """
     home, folder = Workspace.open(workspace), output_folder(output, config)
-    path, root, tolerance = local_copy(config), data_folder(data), check_tolerance(tolerance)
+    path, root = local_copy(config), data_folder(data)
+    check_tolerance(tolerance)
     repeated: Sequence[Line] = ()
     names, stated = FileNames(root, [as_folder(config).parent]), TOLERANCE
     if not path.is_file():
@@ -89,7 +90,7 @@ def benchmark(
     elif is_lock(values := read_config(path)):
         opened = open_lock(values, path, root)
         if opened.missing and not only:
-            raise UsageError(f"{path} needs {', '.join(opened.missing)}. {opened.why_missing}")
+            raise UsageError(opened.why_missing)
         written, names, stated = opened.config, opened.names, opened.lock.tolerance
     else:
         written = read_benchmark(path, data)
@@ -231,7 +232,10 @@ def _run_captioner(cell: Cell, home: Workspace) -> _Captioned:
     run = benchmark_captions(paths, cell.settings, home, cell.dataset)
     samples, speed = read_run(home, run.run_id)
     if not samples:
-        raise CutlineError(f"No photo under {cell.data.root} could be read. Check the files.")
+        raise CutlineError(
+            f"No photo under {cell.data.root} could be read and captioned for {cell.name}. "
+            "The view run_files has the reasons."
+        )
     named = (replace(sample, image=names.get(sample.image, sample.image)) for sample in samples)
     matches = match_samples(f"run {run.run_id}", named, cell.data)
     return _Captioned(run.run_id, run.recipe, matches, speed, run.images_failed)

@@ -45,11 +45,8 @@ def verify_benchmark(
     The work is done in a temporary workspace, or in `workspace`, which must be empty and is kept.
     `overrides` can give only what no lock holds, such as `run.device` or `api.url`.
     """
-    folder, path, tolerance = (
-        output_folder(output, lock),
-        local_copy(lock),
-        check_tolerance(tolerance),
-    )
+    check_tolerance(tolerance)
+    folder, path = output_folder(output, lock), local_copy(lock)
     if not (path.is_file() and is_lock(values := read_config(path))):
         raise UsageError(f"{path} is no lock file. Name the {LOCK} that --output wrote.")
     opened = open_lock(values, path, data_folder(data), only)
@@ -58,9 +55,7 @@ def verify_benchmark(
     if lacking := unbuildable(opened):
         return Verification(tolerance, lacking)
     if opened.missing and not only:  # Else some may belong to other rows.
-        return Verification(
-            tolerance, [f"Missing: {', '.join(opened.missing)}. {opened.why_missing}"]
-        )
+        return Verification(tolerance, [opened.why_missing])
     with _empty_workspace(workspace) as home, pinned(opened.config.revisions):
         return _verify(opened, tolerance, overrides, folder, home)
 

@@ -79,15 +79,15 @@ class OpenedLock:
     @property
     def why_missing(self) -> str:
         searched = " or ".join(map(unfolded, self.names.searched))
-        return f"Not found in {searched}. Name the folder that holds it with --data."
+        cure = "Name the folder that holds it with --data."
+        return f"Missing: {', '.join(self.missing)}. Not found in {searched}. {cure}"
 
 
-def check_tolerance(tolerance: float | None) -> float | None:
+def check_tolerance(tolerance: float | None) -> None:
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise UsageError(
             f"--tolerance cannot be {tolerance}. Give a number of points, such as 0.5."
         )
-    return tolerance
 
 
 def is_lock(values: Mapping[str, Any]) -> bool:

@@ -12,10 +12,10 @@ from cutline.evaluation.benchmarks.inputs import Inputs
 from cutline.evaluation.benchmarks.plan import BenchmarkPlan, line_names
 from cutline.evaluation.benchmarks.results import Benchmark
 from cutline.evaluation.leaks import leak_warnings
-from cutline.evaluation.metrics.measurement import TITLES, expand_metrics
+from cutline.evaluation.metrics.measurement import TITLES
 from cutline.formats.remote import local_copy
 from cutline.formats.text import read_lines
-from cutline.formats.text_tables import TextTable
+from cutline.formats.text_tables import TextTable, figure
 from cutline.storage.runs import counted
 from cutline.storage.workspace import Workspace
 
@@ -37,17 +37,10 @@ class ScorePair:
     agrees: bool
 
     def cells(self) -> tuple[str, ...]:
-        values = (self.locked, self.computed)
-        shown = ("-" if value is None else f"{value:.2f}" for value in values)
-        gap = "-" if self.locked is None or self.computed is None else f"{self.gap:+.2f}"
-        return (
-            self.row,
-            self.dataset,
-            TITLES.get(self.metric, self.metric),
-            *shown,
-            gap,
-            "yes" if self.agrees else "NO",
-        )
+        shown = (figure(value, spec=".2f") for value in (self.locked, self.computed))
+        gap = "-" if None in (self.locked, self.computed) else f"{self.gap:+.2f}"
+        title, verdict = TITLES.get(self.metric, self.metric), "yes" if self.agrees else "NO"
+        return (self.row, self.dataset, title, *shown, gap, verdict)
 
     @property
     def gap(self) -> float:
@@ -65,8 +58,6 @@ class Verification:
     """What else is not as it was: versions, the machine, and how memories and models came out."""
     notes: Sequence[str] = ()
     """Leaks, and what the verification does not cover."""
-    columns: Sequence[str] = ()
-    """The metrics in the benchmark's table."""
 
     @property
     def passed(self) -> bool:
@@ -82,17 +73,18 @@ class Verification:
                 f"within {within}. The largest difference is {largest:.2f}."
             )
         if not self.scores:
-            return "Not verified: the inputs are not the lock's, so nothing was computed."
-        apart = sum(not pair.agrees for pair in self.scores)
+            return "Not verified: an input is missing or not the lock's, so nothing was computed."
+        if not (apart := sum(not pair.agrees for pair in self.scores)):
+            return "Not verified: what was scored is not what the lock lists."
         return (
             f"Not verified: the inputs are the same, and {apart:,} of {len(self.scores):,} scores "
             f"differ by more than {within}."
         )
 
     def tables(self) -> list[TextTable]:
-        """Each score that the lock's table shows, and any other that differs."""
+        """The scores that differ, or all of them if none does."""
         header = ("Captioner", "Data set", "Metric", "Locked", "Computed", "Difference", "Agrees")
-        shown = [one.cells() for one in self.scores if one.metric in self.columns or not one.agrees]
+        shown = [one.cells() for one in self.scores if self.passed or not one.agrees]
         return [TextTable("Scores beside the lock's", header, shown, left=3)] if shown else []
 
     @property
@@ -113,7 +105,7 @@ def check_overrides(lock: Lock, overrides: Sequence[str]) -> None:
     for pair in overrides:
         if plain_key(pair.partition("=")[0]) in keys:
             raise UsageError(
-                f"--set {pair} would change what the lock states. Leave out it or --verify."
+                f"--set {pair} would change what the lock states. Run it without --verify."
             )
 
 
@@ -213,9 +205,7 @@ def compare_results(
             row.label for row in plan.config.rows if row.file
         ],
         "Captioned by a server, whose model cannot be hashed": [
-            cell.name
-            for cell in plan.cells
-            if cell.captions_photos and cell.settings.captioner.startswith("api:")
+            row.label for row in plan.config.rows if str(row.captioner).startswith("api:")
         ],
     }
     notes = (f"{what}: {', '.join(dict.fromkeys(rows))}." for what, rows in limits.items() if rows)
@@ -223,7 +213,6 @@ def compare_results(
         found,
         causes=[*(f"the {name} came out differently." for name in made), *found.causes],
         notes=[*found.notes, *notes],
-        columns=expand_metrics(plan.config.columns),
     )
 
 

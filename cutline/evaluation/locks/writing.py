@@ -152,12 +152,8 @@ def _as_run(plan: BenchmarkPlan, labels: set[str]) -> BenchmarkPlan:
         return imported if own.file else own
 
     def present(specs: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: spec
-            if spec.vectors and Path(spec.vectors).is_file()
-            else replace(spec, vectors=None)
-            for name, spec in specs.items()
-        }
+        absent = (name for name, spec in specs.items() if not Path(spec.vectors or "").is_file())
+        return {**specs, **{name: replace(specs[name], vectors=None) for name in absent}}
 
     config = with_rows(plan.config, labels)
     config = replace(
@@ -177,17 +173,14 @@ def _used_of(config: BenchmarkConfig, inputs: Inputs, used: Used) -> BenchmarkCo
         return {key: value for key, value in flatten(settings).items() if not is_of_the_run(key)}
 
     def row(own: RowSpec) -> RowSpec:
-        known = shaping(config.settings) | {
-            "captioner": own.captioner or own.settings.get("captioner")
-        }
+        known = shaping(config.settings) | {"captioner": own.captioner}
         differing = {k: v for k, v in shaping(own.settings).items() if (k, v) not in known.items()}
         return replace(own, settings=differing)
 
     trainings: dict[Kind, dict[str, TrainingSpec]] = {}
     for (kind, name), (spec, _) in inputs.models.items():
-        trainings.setdefault(cast(Kind, kind), {})[name] = replace(
-            spec, settings=shaping(spec.settings)
-        )
+        own = trainings.setdefault(cast(Kind, kind), {})
+        own[name] = replace(spec, settings=shaping(spec.settings))
     return replace(
         config,
         datasets={name: spec for name, spec in config.datasets.items() if name in used.captions},
