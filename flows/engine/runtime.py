@@ -15,7 +15,7 @@ imported and started by that call, so a mistake is reported at once:
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
@@ -30,13 +30,6 @@ from .server import local_server, start_early, without_analytics
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class _StaysHere(Opaque[Any]):
-    """Prefect sends the flow to a cluster with every task. Its arguments, often large, stay."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Opaque, (None,)
 
 
 def flow(name: str, part_of: str | None = None) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -60,11 +53,9 @@ def flow(name: str, part_of: str | None = None) -> Callable[[Callable[P, R]], Ca
             ):
                 return function(*args, **kwargs)  # Its deployment has already begun the run.
 
-            work = _StaysHere(partial(function, *args, **kwargs))
-
             def body() -> Any:
                 with showing_progress():
-                    return Opaque(work.value())
+                    return Opaque(function(*args, **kwargs))
 
             tracked = prefect.Flow(
                 body, name=name, description=function.__doc__, persist_result=False
