@@ -29,8 +29,8 @@ def forget(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     near_duplicates: Annotated[
-        bool, typer.Option(help="Forget other scans and sizes of the same picture too.")
-    ] = True,
+        bool, typer.Option("--near-duplicates", help="Forget other scans and sizes of it too.")
+    ] = False,
     undo: Annotated[
         bool, typer.Option("--undo", help="Let these photos in again. Nothing erased comes back.")
     ] = False,

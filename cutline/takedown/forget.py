@@ -35,15 +35,15 @@ def forget(
     paths: Paths = (),
     *,
     confirm: Callable[[Takedown], bool] | None = None,
-    near_duplicates: bool = True,
+    near_duplicates: bool = False,
     dry_run: bool = False,
     author: str | None = None,
     workspace: str | Path | None = None,
 ) -> Takedown:
     """Remove all that was made of some photos or said of them, and keep them out of later runs.
 
-    Their copies go too, and their `near_duplicates`. `confirm` is shown what will go, and says
-    whether to go on. A takedown that was interrupted is finished first, even without `paths`.
+    Their copies go too, and if asked their `near_duplicates`. `confirm` is shown what will go, and
+    says whether to go on. An interrupted takedown is finished first, even without `paths`.
     """
     home, named = _open(workspace), _listed(paths)
     if not dry_run and (finished := _finish(home, named)):

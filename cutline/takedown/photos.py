@@ -85,7 +85,7 @@ class Photos:
     others: set[str]
     """What else lies in the named folders."""
     kept_near: list[str]
-    """The near duplicates that were asked to stay."""
+    """The near duplicates that stay."""
 
 
 def find_photos(home: Workspace, paths: Sequence[str | Path], near: bool) -> Photos:

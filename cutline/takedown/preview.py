@@ -16,6 +16,7 @@ from .erasure import Eraser, damaged
 from .photos import Photos
 from .traces import Beyond, Traces
 
+_NEAR = "a near duplicate"
 _UNCOMPARED = "SELECT count(*) FROM raw.images ANTI JOIN raw.twins USING (sha256)"
 _OWN_TABLES = """SELECT table_name FROM duckdb_tables()
 WHERE schema_name NOT IN ('raw', 'stored', 'latest') AND NOT temporary ORDER BY 1"""
@@ -81,9 +82,9 @@ def _removed(home: Workspace, eraser: Eraser, traces: Traces, beyond: Beyond) ->
 
 
 def _kept(home: Workspace, photos: Photos, traces: Traces, beyond: Beyond) -> Iterator[str]:
-    others = beyond.sharing | dict.fromkeys(photos.kept_near, "a near duplicate")
-    for path, why in sorted(others.items()):
-        yield f"{path} ({why}), and all that is said of it. Name it too, to forget it."
+    for path, why in (beyond.sharing | dict.fromkeys(photos.kept_near, _NEAR)).items():
+        cure = "Add --near-duplicates" if why == _NEAR else "Name it too"
+        yield f"{path} ({why}), and all that is said of it. {cure}, to forget it."
     for path in beyond.sidecars.peoples:
         yield f"What people or other programs wrote in {path}."
     for rule, words in beyond.rules.items():

@@ -10,6 +10,7 @@ import pyarrow as pa
 from cutline.errors import CutlineError
 from cutline.formats.locations import label
 from cutline.formats.metadata.xmp import as_xml
+from cutline.formats.signatures import claimed_kind
 from cutline.formats.text import clean_text
 from cutline.pipeline.keeping_out import path_keys
 from cutline.review.catalogues.forgotten import is_forgotten
@@ -187,7 +188,7 @@ def find_traces(home: Workspace, photos: Photos, author: str) -> tuple[Traces, B
         sorted({*ids, *(sha256 for _, sha256 in copies)}),
         sorted(photos.places),
         sorted(paths),
-        sorted(names - set(map(_name, photos.held))),
+        sorted(filter(claimed_kind, names - set(map(_name, photos.held)))),
         shared,
         [entry for entry, is_theirs, _, _ in noted if not is_theirs],
         sorted(inherited),

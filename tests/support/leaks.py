@@ -1,6 +1,8 @@
 """Finds the files that hold any of some texts, whether plainly, compressed or in their names."""
 
 import json
+import shutil
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow.parquet as pq
@@ -21,7 +23,8 @@ def _holds(path, name, secrets):
         except (OSError, ValueError):
             return True  # Nobody can say what is in it.
     elif data[8:12] == b"DUCK":
-        with duckdb.connect(path, read_only=True) as database:
+        # A copy, since this process may have the file open.
+        with TemporaryDirectory() as own, duckdb.connect(shutil.copy(path, own)) as database:
             tables = database.sql("SELECT schema_name, table_name FROM duckdb_tables()").fetchall()
             decoded = str(
                 [database.sql(f'FROM "{s}"."{t}"').to_arrow_table().to_pylist() for s, t in tables]

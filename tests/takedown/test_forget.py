@@ -119,10 +119,10 @@ def test_copies_and_near_duplicates_go_and_the_other_side_is_named(photos, works
         found = cutline.forget(photos / "front.jpg", **options)
         return {Path(path).name: why for path, why in found.photos.items()}, " ".join(found.kept)
 
-    going, kept = shown(near_duplicates=False, dry_run=True)
+    going, kept = shown(dry_run=True)
     assert going == {"front.jpg": "", "copy.jpg": "a copy"}
     assert "scan.jpg (a near duplicate)" in kept
-    going, kept = shown()
+    going, kept = shown(near_duplicates=True)
     assert going["scan.jpg"] == going["front.tif"] == "a near duplicate"
     assert "back.jpg (of the same object)" in kept
     assert not holders(workspace.root, "Quellby", "front.")
@@ -207,7 +207,7 @@ def test_a_workspace_of_an_earlier_format_forgets_too(version, workspace):
     [path] = (path for path in before if path.endswith("/cat.jpg"))
     secrets = ["cat.jpg", "cat.xmp", before.pop(path)["sha256"], *["tabby cat."] * (version == 2)]
     assert holders(workspace.root, *secrets)
-    near = set(cutline.forget(path).photos) - {path}
+    near = set(cutline.forget(path, near_duplicates=True).photos) - {path}
     assert {Path(one).name for one in near} == ({"cat-small.jpg"} if version == 2 else set())
     secrets += [before.pop(one)["sha256"] for one in near]
     assert not holders(workspace.root, *secrets)
