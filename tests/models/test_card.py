@@ -100,7 +100,6 @@ def test_every_built_in_captioner_is_tried():
 @pytest.fixture
 def describer(world, models, taught, graphs, monkeypatch):
     server = ChatServer()
-    monkeypatch.setattr("cutline.captioners.vlm.chat._TOKENS", 40)
     # A second try in float32 would hide a fault of half precision.
     monkeypatch.setattr("cutline.captioners.plan.Plan.in_float32", lambda _: None)
 
