@@ -10,8 +10,9 @@ CASE WHEN length(text) <= 100 THEN rtrim(array_to_string([
         || '|[\x{370}-\x{1fff}\x{3040}-\x{d7af}]{3}')
 ], ' '), ' .,:;') END;
 
+-- Longer lettering is prose, which OCR reads worse. The whole must fit IPTC's 250 characters.
 CREATE OR REPLACE MACRO raw.with_lettering(caption, lettering) AS
-CASE WHEN lettering <> '' AND length(caption) + length(lettering) <= 235
+CASE WHEN length(lettering) BETWEEN 1 AND 60 AND length(caption) + length(lettering) <= 235
     AND NOT (regexp_matches(caption, '["“]') OR contains(lower(caption), lower(lettering)))
 THEN regexp_replace(caption, '([^.!?])$', '\1.') || ' It reads "' || lettering || '".'
 ELSE caption END;

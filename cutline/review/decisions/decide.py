@@ -26,7 +26,7 @@ _ACTS = {
     "approve": "captions approved",
     "edit": "captions written",
     "reject": "captions rejected",
-    "approve_alt_text": "alt texts approved",
+    "approve_alt_text": "alt texts approved on their own",
     "edit_alt_text": "alt texts written",
     "reject_alt_text": "alt texts rejected",
     "add_keyword": "keywords added",

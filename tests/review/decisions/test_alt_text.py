@@ -22,6 +22,7 @@ def test_only_short_and_sensible_lettering_is_added(photos):
         "numbered.jpg": 'PG 5-1163\nThe "Owl" Café',
         "noise.jpg": "lll\nx7Tq |\\\n#a=ae~ the\n1234",
         "page.jpg": "Dear Sir, we have your letter of the ninth.\n" * 3,
+        "prose.jpg": "o old Ovorland Hotel-\nStreota. Tom dom in lpril, 1003. Thia botel ma tho",
         "named.jpg": "STREET",
         "greek.jpg": "ΕΞΟΔΟΣ",
     }
@@ -34,7 +35,7 @@ def test_only_short_and_sensible_lettering_is_added(photos):
         "numbered.jpg": 'a street. It reads "The Owl Café".',
         "greek.jpg": 'a street. It reads "ΕΞΟΔΟΣ".',
         "quoted.jpg": 'A sign, "Open".',
-    } | dict.fromkeys(["noise.jpg", "page.jpg", "named.jpg"], "a street")
+    } | dict.fromkeys(["noise.jpg", "page.jpg", "prose.jpg", "named.jpg"], "a street")
 
 
 def test_a_verdict_fixes_the_lettering_that_was_seen_and_admits_no_other(photos):

@@ -42,7 +42,7 @@ def test_only_what_nobody_has_decided_changes_and_one_undo_takes_it_back(photos,
         decide(f"{box}/", undo=True)
     assert photos.shown(ALL) == before
     said = capsys.readouterr().err
-    assert "2 of 4 photos changed: 2 captions approved, 1 alt texts approved." in said
+    assert "2 of 4 photos changed: 2 captions approved, 1 alt texts approved on their own." in said
     assert f"left alone, as rejected before: 1, such as {box}/rejected.jpg" in said
 
 
