@@ -39,7 +39,7 @@ class ProcessDied(Exception):
 class IsolatedProcess:
     """It takes one call at a time, so the file to blame is known. It ends with its parent.
 
-    The caller's own thread talks to it: the threads of loky's pool take a millisecond a call.
+    It talks over a pipe of its own, and not through a pool, so that it can ask for work in turn.
     """
 
     def __init__(self, modules: Sequence[str] = (), quiet: bool = True) -> None:
