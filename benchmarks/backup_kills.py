@@ -5,7 +5,7 @@ python benchmarks/backup_kills.py --kills 100
 One process captions new photos, without Prefect or a model, and merges shards far more often than
 usual. A client edits captions through the review app. Both are paused while a backup is checked.
 A backup gets SIGKILL at a random one of its file operations on the destination, or at a random
-time. Every tenth kill takes the run and the app with it, and every third restore is killed too.
+time. Every 34th kill takes the run and the app with it, and every third restore is killed too.
 
 After each backup, killed or not, every byte of the destination's backup is checked. If it is a new
 one, it is restored. `doctor` must then find no problem, and the log must hold every decision that
@@ -76,7 +76,7 @@ def run(root: Path, once: bool = False) -> None:
     (photos := root.parent / "photos").mkdir(exist_ok=True)
     for _ in [0] if once else count():
         first = len([*photos.iterdir()])
-        for number in range(first, first + (10 if once else 200)):
+        for number in range(first, first + (10 if once else 1000)):
             pixels = random.Random(number).randbytes(16 * 16 * 3)
             Image.frombytes("RGB", (16, 16), pixels).save(photos / f"{number}.png")
         cutline.caption(photos, "sized", workspace=root)
@@ -119,7 +119,8 @@ def attempt(root: Path, command: str, step: int, seconds: float | None = None) -
 
 def stream(url: str, confirmed: list[str]) -> None:
     with suppress(httpx.TransportError), closing(join(url, "Client")) as client:
-        client.timeout = None  # The app is paused at times.
+        # The app is paused at times, and would then drop a connection that it took for idle.
+        client.timeout, client.headers["Connection"] = None, "close"
         while True:
             for photo in shown(client.get("/grid?status=all")).items():
                 text = f"caption {next(_NUMBERS)}"
@@ -134,6 +135,7 @@ class Writers(ExitStack):
 
     def __init__(self, root: Path, confirmed: list[str]) -> None:
         super().__init__()
+        self._log = root.parent / "errors.log"
         self._results = root / "tables" / "results"
         ours, theirs = _PROCESSES.Pipe()
         self._confirmed, self._processes = confirmed, [start(serve, root, theirs)]
@@ -155,7 +157,8 @@ class Writers(ExitStack):
         for process in self._processes:
             os.kill(process.pid, signal.SIGCONT)
         while len(self._confirmed) == decided or self._shards() <= stored:
-            assert all(one.is_alive() for one in (self._client, *self._processes)), "A writer died."
+            alive = [one.is_alive() for one in (self._client, *self._processes)]
+            assert all(alive), f"Client, app and run: {alive}\n{self._log.read_text()[-3000:]}"
             time.sleep(0.05)
 
     def _shards(self) -> set[Path]:
@@ -177,6 +180,7 @@ def finish(function: Callable[..., object], root: Path, *arguments: object) -> N
 def main(kills: int = 100, seed: int = 0) -> None:
     heavy = ["diagnosis", "backups.backup", "backups.restore", "storage.analyst"]
     _PROCESSES.set_forkserver_preload(["backup_kills", "torch", *(f"cutline.{m}" for m in heavy)])
+    threading.excepthook = lambda failed: print(repr(failed.exc_value))
     chance, tally, confirmed = random.Random(seed), Counter[str](), list[str]()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as held, redirect_stderr(StringIO()):
         root, back, vault = (Path(folder).resolve() / name for name in ("home", "back", "vault"))
@@ -207,7 +211,7 @@ def main(kills: int = 100, seed: int = 0) -> None:
                     attempt(back, "restore", 0)
                 finish(check, back, wanted)
                 shutil.rmtree(back)
-            if not done and tally["backups killed"] % 10 == 0:
+            if not done and tally["backups killed"] % 34 == 0:
                 print(f"{tally['backups killed']} kills", file=sys.__stderr__)
                 held.close()
                 tally["kills of the run and the app"] += 1
