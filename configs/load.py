@@ -15,7 +15,7 @@ from cutline.formats.jsons import read_yaml
 from cutline.formats.remote import local_copy
 
 from .plugins import CAPTIONERS, STAGES, installed
-from .section import Section
+from .section import Section, json_fields
 
 S = TypeVar("S", bound=Section)
 PRESETS = Path(__file__).parent / "presets"
@@ -79,10 +79,7 @@ def given_settings(
 def as_json(settings: Section) -> dict[str, Any]:
     """Return settings as nested JSON values, which `load_settings` takes back as overrides."""
     assert is_dataclass(settings) and not isinstance(settings, type)
-    return asdict(
-        settings,
-        dict_factory=lambda items: {k: list(v) if type(v) is tuple else v for k, v in items},
-    )
+    return asdict(settings, dict_factory=json_fields)
 
 
 def read_config(config: str | Path) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cutline import starter
+from cutline.configs.section import json_fields
 from cutline.configs.settings import AUTOMATIC, EncoderSettings, Settings
 from cutline.errors import UsageError
 from cutline.hashing import digest, files_digest, folder_digest
@@ -161,8 +162,8 @@ def _of_settings(settings: Settings, registration: Registration) -> dict[str, An
     sections = registration.sections + ("vision",) * (settings.quality in SEEING)
     ingredients: dict[str, Any] = {name: asdict(getattr(settings, name)) for name in sections}
     options: Any = settings.of_plugin(settings.captioner, registration.settings)
-    if asdict(options):
-        ingredients["options"] = asdict(options) | settings.variables_of(settings.captioner)
+    if given := asdict(options, dict_factory=json_fields):
+        ingredients["options"] = given | settings.variables_of(settings.captioner)
     if "concepts" in sections:
         ingredients["parser"] = parser_revision(settings.concepts.parser)
         ingredients["sentences"] = locate(settings.encoder.sentences).revision

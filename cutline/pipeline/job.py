@@ -45,6 +45,7 @@ class Coordinator:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.executor = Executor(job.stages, job.run, retry=job.retry)
+        self._left_out = 0
 
     def process(self, files: Sequence[Pending], advance: Advance) -> Tally:
         """Compute a shard in this process, and store it."""
@@ -63,7 +64,7 @@ class Coordinator:
         tally: Tally = defaultdict(float)
         try:
             for found in batches:
-                batch = self._admitted(found, tally)
+                batch = self.admitted(found)
                 seen += (replace(one, data=b"", pictures={}) for one in batch)
                 compute(batch)
                 advance(sum(one.file.is_photo for one in found))
@@ -76,16 +77,15 @@ class Coordinator:
 
     def admitted(self, batch: Sequence[Opened]) -> list[Opened]:
         """Leave out the photos that have been forgotten."""
-        return admitted(self.job.workspace, batch, self.executor.ledgers)
-
-    def _admitted(self, batch: Sequence[Opened], tally: Tally) -> list[Opened]:
-        kept = self.admitted(batch)
-        for name in ("files_skipped", FORGOTTEN) if len(kept) < len(batch) else ():
-            tally[name] += len(batch) - len(kept)
+        kept = admitted(self.job.workspace, batch, self.executor.ledgers)
+        self._left_out += len(batch) - len(kept)
         return kept
 
     def _save(self, seen: list[Opened], tally: Tally) -> None:
-        seen[:] = self._admitted(seen, tally)
+        seen[:] = self.admitted(seen)
+        for name in ("files_skipped", FORGOTTEN) if self._left_out else ():
+            tally[name] += self._left_out
+        self._left_out = 0
         ledgers = self.executor.ledgers
         broken = [error for ledger in ledgers.values() if (error := ledger.drop_if_broken())]
         sound = []

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from cutline.configs.section import NoSettings, Section
+from cutline.configs.section import NoSettings, Section, json_fields
 from cutline.configs.settings import Settings
 from cutline.errors import PhotoError, UsageError
 from cutline.hashing import digest
@@ -91,7 +91,11 @@ class Setup:
 
 
 class Stage(ABC):
-    """Making one checks names and loads nothing. It pickles; `load` returns what holds weights."""
+    """Making one checks names and loads nothing. It pickles; `load` returns what holds weights.
+
+    `load` may run on another machine, which is sent each file or folder that the stage or its
+    settings hold the `Path` of. The workspace's tables are not there, so read those beforehand.
+    """
 
     table: ClassVar[Table | None] = None
     """From `stage_table`. A stage that keeps its rows outside SQL has a `store` of its own."""
@@ -130,7 +134,8 @@ class Stage(ABC):
 
     def recipe_from(self, inputs: Sequence[str]) -> str:
         """The recipe of a row that is made from rows of these recipes, one for each input."""
-        return digest([self.name, self.version, asdict(self.options), self.ingredients(), inputs])
+        options = asdict(self.options, dict_factory=json_fields)
+        return digest([self.name, self.version, options, self.ingredients(), inputs])
 
     @cached_property
     def recipe(self) -> str:

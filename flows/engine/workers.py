@@ -1,5 +1,7 @@
 """A run's workers on a Ray cluster. They are only ever called, and so need no Prefect server."""
 
+import os
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -59,7 +61,7 @@ class _Actor:
 @dataclass(eq=False)
 class _Worker:
     actor: Any
-    has_answered: bool = False
+    answered_at: float = 0
     is_ready: bool = False
     exchanges: int = 0
 
@@ -67,7 +69,8 @@ class _Worker:
 @dataclass
 class _Work:
     begin: Callable[[], Exchange[Any]]
-    tries: int = 0
+    failures: int = 0
+    failed_at: float = 0
 
 
 @dataclass
@@ -97,7 +100,7 @@ class Workers(AbstractContextManager["Workers"]):
         self._ray, self._run, self._most = join(run.ray), run, most
         self._cpus, self._gpus, self._fitting = reservation(node_sizes(self._ray), run)
         self._share = self._gpus or 1.0
-        self._parcel = Parcel(make, home, linked=run.ray == LOCAL)
+        self._parcel = Parcel(make, home, linked=run.ray == LOCAL and os.name == "posix")
         self._workers: list[_Worker] = []
         self._calls: dict[Any, _Call] = {}
         self._waiting: deque[_Work] = deque()
@@ -120,13 +123,13 @@ class Workers(AbstractContextManager["Workers"]):
             answered, _ = self._ray.wait(list(self._calls), timeout=_PATIENCE_SECONDS)
             if answered:
                 yield from self._go_on(answered[0])
-            elif not any(worker.has_answered for worker in self._workers):
+            elif not any(worker.answered_at for worker in self._workers):
                 notice("Waiting for the Ray cluster to have room for a worker.")
 
     def __exit__(self, *_: object) -> None:
         if self._ray.is_initialized():
             close = cloudpickle.dumps(Inbox.close)
-            closing = [w.actor.call.remote(close, True) for w in self._workers if w.has_answered]
+            closing = [w.actor.call.remote(close, True) for w in self._workers if w.answered_at]
             try:
                 if closing:
                     self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSING_SECONDS)
@@ -163,7 +166,6 @@ class Workers(AbstractContextManager["Workers"]):
         self._begin(self._workers[-1], delivery)
 
     def _begin(self, worker: _Worker, work: _Work) -> None:
-        work.tries += 1
         exchange = work.begin()
         self._send(_Call(worker, work, exchange), next(exchange))
 
@@ -178,6 +180,7 @@ class Workers(AbstractContextManager["Workers"]):
         worker = call.worker
         try:
             answer = cloudpickle.loads(self._ray.get(answered))
+            worker.answered_at = time.monotonic()
         except self._ray.exceptions.RayError as error:
             answer = _Fault(str(error).strip().splitlines()[-1][:200])
             if worker.is_ready and worker in self._workers:
@@ -188,7 +191,6 @@ class Workers(AbstractContextManager["Workers"]):
         if isinstance(answer, _Fault):
             self._try_again(call, answer)
             return
-        worker.has_answered = True
         try:
             self._send(call, call.exchange.send(answer))
         except StopIteration as end:
@@ -198,18 +200,22 @@ class Workers(AbstractContextManager["Workers"]):
             worker.is_ready = True
 
     def _try_again(self, call: _Call, fault: _Fault) -> None:
+        worker, work = call.worker, call.work
         call.exchange.close()
-        if call.work.tries >= _TRIES:
+        # A node's workers die together. Those that have been silent since are no new failure.
+        if not worker.is_ready or worker.answered_at > work.failed_at:
+            work.failures, work.failed_at = work.failures + 1, time.monotonic()
+        if work.failures >= _TRIES:
             raise CutlineError(
                 f"Ray's workers failed {_TRIES} times in a row ({fault}).\n"
                 "Check their memory and packages, then run again: what was finished is kept."
             )
-        if call.worker.is_ready:
-            call.worker.exchanges -= 1
-            self._waiting.append(call.work)
+        if worker.is_ready:
+            worker.exchanges -= 1
+            self._waiting.append(work)
         else:
-            self._dismiss(call.worker)
-            self._start(call.work)
+            self._dismiss(worker)
+            self._start(work)
 
     def _dismiss(self, worker: _Worker) -> None:
         self._workers.remove(worker)

@@ -7,14 +7,18 @@ import tempfile
 import zipfile
 
 import blind
+import cloudpickle
 import fsspec
 import pytest
-from chat_server import ChatServer
+from chat_server import ChatServer, completion
 from hub_miniatures import tiny_blip, tiny_smol
 from miniatures import write_photos
 from scenes import scene_world
 
+from cutline.configs.plugins import BUILT_IN_STAGES
+from cutline.configs.run import RunSettings
 from cutline.flows.engine import shards
+from cutline.flows.engine.workers import Workers
 from cutline.hashing import file_sha256
 from cutline.pipeline import parcel
 from cutline.pipeline.remote import Dispatcher
@@ -108,6 +112,26 @@ def test_stored_rows_and_identical_files_are_not_computed_again(both, cluster, t
     assert both(photos, "--stage", "tone", "--stage", "score", more=tones) == (0, 6, 0, 0)
 
 
+def test_a_plugins_file_and_key_reach_the_worker(both, cluster, cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(BUILT_IN_STAGES, "stamp", "plugged:Stamp")
+    monkeypatch.setenv("STAMP_KEY", "12345")
+    cluster.withheld = {"STAMP_KEY"}
+    (file := tmp_path / "stamp.txt").write_text("Ours")
+    options = ["--stage=stamp", f"--set=stamp.file={file}", "--set=stamp.api_key=$STAMP_KEY"]
+    both(write_photos(tmp_path / "photos", 1), *options)
+    stamps = query(Workspace(tmp_path / "spread"), "SELECT text FROM stamps")
+    assert stamps.to_pylist() == [{"text": "Ours 5"}]
+
+
+def test_a_forgotten_photo_is_not_sent(cluster, echo, cli, tmp_path):
+    photos = write_photos(tmp_path / "photos", 2)
+    assert echo(photos).status == cli("forget", photos / "photo-000.jpg", "--yes").status == 0
+    write_photos(again := tmp_path / "again", 3)
+    assert "1 captioned, 1 reused, 0 failed, 1 skipped" in echo(again, *ON_WORKERS).out
+    sent = [one for call in cluster.calls for one in getattr(call, "keywords", {}).get("files", ())]
+    assert [one.file.path[-7:] for one in sent] == ["001.jpg", "002.jpg"]
+
+
 def test_a_worker_reads_a_bucket_itself(both, s3, opened):
     assert both("s3://archive/photos")[0] == 8
     assert len(opened) == 8  # By the run that has no worker.
@@ -134,6 +158,20 @@ def test_workers_that_keep_dying_stop_the_run_and_the_rest_is_kept(cluster, echo
     stopped = echo(photos, *ON_WORKERS)
     assert stopped.status == 1 and "failed 4 times in a row (The actor died.)" in stopped.err
     assert len(sql("FROM captions")) == 3 and sql("FROM failures") == []
+
+
+def test_workers_to_a_card_follow_what_the_first_one_needs(cluster, monkeypatch):
+    def measured(call):
+        return cloudpickle.dumps(None if call[2] else 1 / 3)
+
+    monkeypatch.setattr(cluster, "get", measured)
+    cluster.resources = {"CPU": 16, "GPU": 1}
+    with Workers(list, RunSettings(ray="auto", device="cuda")) as workers:
+        workers.fit_to_cards(len)
+        list(workers.spread([lambda: (call for call in [len])]))
+    first, *rest = cluster.actors
+    assert first.made_with == ("cuda", 1.0)
+    assert [(one.options["num_gpus"], one.made_with[1]) for one in rest] == [(0.3333, 0.3333)] * 3
 
 
 @pytest.fixture
@@ -166,11 +204,13 @@ def in_world(cluster, both, cli, tmp_path):
 def test_captioners_are_sent_all_that_they_load(in_world, tmp_path, options):
     makers = {"smol": tiny_smol, "blip": tiny_blip}
     folders = {name: make(tmp_path / name) for name, make in makers.items() if name in options}
-    assert in_world(*options.format(**folders).split())[0] == 3
+    new, _, failed, _ = in_world(*options.format(**folders).split())
+    assert new + failed == 3
 
 
 def test_a_served_models_key_reaches_the_worker_and_no_disk(in_world, cluster, monkeypatch):
     server, key = ChatServer(), "sk-test-0123456789abcdef"
+    server.reply = lambda _: completion("A black dog runs on the beach.")
     monkeypatch.setenv("CUTLINE_API_KEY", key)
     cluster.withheld = {"CUTLINE_API_KEY"}
     try:

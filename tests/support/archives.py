@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from cutline.captioners.registry import Registration
 ECHO = Registration("archives:Echo", judged=True)
 PICTURES = Registration("archives:Echo", pictures=True, judged=True)
 WATCHED = Registration("archives:Watched", judged=True)
+MORTAL = Registration("archives:Mortal", judged=True)
 
 
 class Echo:
@@ -27,14 +29,19 @@ class Echo:
 
 
 class Watched(Echo):
-    """Notes each process that loads it, and is slow enough to be caught at work."""
+    """Notes each process that loads it."""
 
     def __init__(self, plan):
         with Path(os.environ["WATCHED_LOADS"]).open("a") as log:
             log.write(f"{os.getpid()}\n")
 
+
+class Mortal(Watched):
+    """The first process that loads it is killed at work."""
+
     def caption(self, batch):
-        time.sleep(0.3)
+        if Path(os.environ["WATCHED_LOADS"]).read_text().split()[0] == str(os.getpid()):
+            os.kill(os.getpid(), signal.SIGKILL)
         return super().caption(batch)
 
 

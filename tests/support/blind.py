@@ -31,7 +31,8 @@ class Died(Exception):
 
 
 class Actor:
-    def __init__(self, kind, made_with):
+    def __init__(self, kind, made_with, options):
+        self.options = options
         self.kind, self.made_with, self.is_dead = kind, made_with, False
         self.call = SimpleNamespace(remote=lambda *arguments: (self, *arguments))
         self.number = os.urandom(8)
@@ -44,17 +45,18 @@ class Cluster:
 
     def __init__(self, hidden):
         self.hidden, self.actors, self.calls = hidden, [], []
+        self.resources = {"CPU": 2}
         self.dies, self.withheld = lambda name: False, set()
 
     def nodes(self):
-        return [{"Alive": True, "Resources": {"CPU": 2}}]
+        return [{"Alive": True, "Resources": self.resources}]
 
     def is_initialized(self):
         return True
 
-    def remote(self, **_):
+    def remote(self, **options):
         def start(kind, *made_with):
-            self.actors.append(Actor(kind, made_with))
+            self.actors.append(Actor(kind, made_with, options))
             return self.actors[-1]
 
         return lambda kind: SimpleNamespace(remote=lambda *given: start(kind, *given))

@@ -36,6 +36,23 @@ class Tone(Stage):
 
 
 @dataclass(frozen=True)
+class StampSettings(Section):
+    file: Path | None = None
+    api_key: str = ""
+
+
+class Stamp(Stage):
+    """Gives every photo the text of a file, and the length of its key."""
+
+    table = stage_table("stamps", [("text", pa.string())])
+    settings = StampSettings
+
+    def load(self):
+        text = f"{self.options.file.read_text()} {len(self.options.api_key)}"
+        return lambda photos: [{"text": text} for _ in photos]
+
+
+@dataclass(frozen=True)
 class ParrotSettings(Section):
     word: str = "hello"
     api_key: str = ""
