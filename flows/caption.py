@@ -203,7 +203,7 @@ def _publish(run: Run, home: Workspace) -> None:
         "Removed": run.files_removed,
     }
     row = [f"{count:,}" for count in counts.values()]
-    publish("caption-counts", TextTable(f"Run {run.run_id}", [*counts], [row]))
+    publish("caption-summary", TextTable(f"Run {run.run_id}", [*counts], [row]))
     if samples := query(home, _SAMPLES, [run.run_id, run.scope]).to_pylist():
         header, rows = ("Photo", "Caption", "Confidence"), [[*one.values()] for one in samples]
         publish("sample-captions", TextTable("Some of the new captions, unreviewed", header, rows))

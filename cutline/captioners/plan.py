@@ -15,6 +15,7 @@ from cutline.models.devices import HALF, float_type, resolve_precision, run_devi
 from cutline.models.hub import ModelFiles, locate
 from cutline.models.sharing import shared
 from cutline.models.spec import EncoderSpec, encoder_spec
+from cutline.progress import notice
 from cutline.storage.memories import FEWEST_FOR_STATISTICS, StoredMemory, find_memory
 from cutline.storage.models import find_model, parser_revision, read_card
 from cutline.storage.workspace import Workspace
@@ -108,6 +109,8 @@ def plan_captioning(settings: Settings, workspace: Workspace, benchmark: bool = 
     trained, decoders = split_models(settings)
     decoder = find_decoder(settings, decoders)
     needs = replace(registration, model=None) if settings.quality in SEEING else registration
+    if trained and settings.quality in SEEING:
+        notice(f"--model {trained[0]} is not used: an InvLM writes only at --quality fast.")
     names, models, revisions = _models(settings.captioner, trained, needs, workspace)
     embeds = registration.vectors or not registration.pictures
     encoder = _encoder(settings, memories, models) if embeds else None

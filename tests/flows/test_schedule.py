@@ -149,7 +149,7 @@ def test_a_worker_runs_a_saved_archive_on_schedule_and_shows_what_it_did(
     assert (run["name"], run["parameters"]["name"]) == ("run-archive town with retrieval", "town")
     assert {"cutline", "archive:town", "captioner:retrieval", "device:cpu"} <= set(run["tags"])
     shown, new = artifacts_of(api, run), sql("FROM captions ORDER BY path")[2]
-    [counts], [sample] = shown["caption-counts"], shown["sample-captions"]
+    [counts], [sample] = shown["caption-summary"], shown["sample-captions"]
     assert (counts["Captioned"], counts["Reused"], counts["Failed"]) == ("1", "2", "0")
     assert (sample["Photo"], sample["Caption"]) == ("photo-002.jpg", new["caption"])
     assert shown["export-summary"] == "Export of town as txt: 3 written."

@@ -177,6 +177,13 @@ def test_a_quality_embeds_in_int8_and_reads_print_if_it_sees(workspace, quality,
     assert "text" not in [stage.name for stage in archive_stages(without, workspace)]
 
 
+@pytest.mark.real_models("HuggingFaceTB/SmolVLM-500M-Instruct")
+@pytest.mark.parametrize("quality", ["fast", "good"])
+def test_an_invlm_that_the_quality_does_not_use_is_pointed_out(workspace, quality, capsys):
+    archive_stages(resolve(Choices(quality=quality, model="starter")).settings, workspace.create())
+    assert ("--model starter is not used" in capsys.readouterr().err) == (quality == "good")
+
+
 @pytest.mark.parametrize(
     ("earlier", "choices", "stages"),
     [
