@@ -56,7 +56,7 @@ SELECT * REPLACE (
         OR is_persons AND (is_reviewers OR alt_follows) AS keeps_alt_text
     FROM joined
 )"""
-_REPLACED = """(SELECT * REPLACE (raw.replaced_words(caption, path, clues, rules) AS caption)
+_REPLACED = """(SELECT * REPLACE (raw.replaced_words(caption, path, rules) AS caption)
 FROM {}, raw.rule_list('raw.rules', false))"""
 # A table of one run is for comparing that run, so no rule applies, and review counts only where it
 # judged those words.

@@ -11,27 +11,27 @@ SELECT rule, old, new, is_keyword, folders, author, decided_at FROM raw.rules OR
 
 -- The rules of one kind as a single row, which is joined to every photo.
 CREATE OR REPLACE MACRO raw.rule_list(source, of_keywords) AS TABLE
-SELECT list(lower(clue) ORDER BY rule) AS clues,
-    list({'folders': folders, 'forms': forms} ORDER BY rule) AS rules
+SELECT list(lower(old)) AS wrong_terms,
+    list({'old': lower(old), 'new': new, 'folders': folders, 'forms': forms} ORDER BY rule) AS rules
 FROM query_table(source) WHERE is_keyword = of_keywords;
 
 CREATE OR REPLACE MACRO raw.lies_in(path, folders) AS
 len([f FOR f IN folders IF f = '' OR starts_with(path, f || '/') OR starts_with(path, f || '!/')]) > 0;
 
--- Only the rules whose clue is in the text are tried. With every word between marks, a plain
--- `replace` finds whole words. review/decisions/replacing.py writes the forms, marked in the same way.
-CREATE OR REPLACE MACRO raw.replaced_words(caption, path, clues, rules) AS
-CASE WHEN rules IS NULL THEN caption ELSE list_reduce(
-    list_select(rules, [[n FOR clue, n IN clues IF contains(low, clue)] FOR low IN [lower(caption)]][1]),
-    lambda text, rule: if(raw.lies_in(path, rule.folders), replace(list_reduce(
+-- With every word between marks, a plain `replace` finds whole words.
+-- review/decisions/replacing.py writes the forms, marked in the same way.
+CREATE OR REPLACE MACRO raw.replaced_words(caption, path, rules) AS
+CASE WHEN rules IS NULL THEN caption ELSE list_reduce(rules, lambda text, rule: if(
+    contains(lower(text), rule.old) AND raw.lies_in(path, rule.folders),
+    replace(list_reduce(
         rule.forms, lambda marked, form: replace(marked, form[1], form[2]),
         '. ' || regexp_replace(text, '[\w\x{c0}-\x{1fff}]+(-[\w\x{c0}-\x{1fff}]+)*', E'\x01\\0\x01', 'g')
-    ), E'\x01', '')[3:], text),
-    caption
-) END;
+    ), E'\x01', '')[3:],
+    text
+), caption) END;
 
 -- Empty for a keyword that is dropped.
-CREATE OR REPLACE MACRO raw.replaced_term(term, path, clues, rules) AS
-CASE WHEN list_contains(clues, lower(term)) THEN list_reduce(rules, lambda own, rule: if(
-    lower(own) = lower(rule.forms[1][1]) AND raw.lies_in(path, rule.folders), rule.forms[1][2], own
+CREATE OR REPLACE MACRO raw.replaced_term(term, path, wrong_terms, rules) AS
+CASE WHEN list_contains(wrong_terms, lower(term)) THEN list_reduce(rules, lambda own, rule: if(
+    lower(own) = rule.old AND raw.lies_in(path, rule.folders), rule.new, own
 ), term) ELSE term END;

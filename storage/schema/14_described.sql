@@ -6,7 +6,7 @@ WITH given AS (
     FROM latest.keyword_lists
 ),
 replaced AS (
-    SELECT given.*, raw.replaced_term(one.term, path, clues, rules) AS term
+    SELECT given.*, raw.replaced_term(one.term, path, wrong_terms, rules) AS term
     FROM given, raw.rule_list('raw.rules', true)
 )
 SELECT path, sha256, if(term = one.term, vocabulary, NULL) AS vocabulary, term, one.score,
@@ -29,11 +29,13 @@ read AS (
     FROM latest.texts GROUP BY path
 )
 SELECT i.path,
-    raw.distinct_terms(k.terms, ['']) AS keywords,
+    raw.distinct_terms(k.terms, ['']) AS keywords, k.given AS terms_before_rules,
+    k.terms AS terms_after_rules,
     t.text, f.width, f.height, f.taken_at, f.pages
 FROM raw.images i
 LEFT JOIN (
-    SELECT path, [raw.replaced_term(term, path, clues, rules) FOR term IN terms] AS terms
+    SELECT path, terms AS given,
+        [raw.replaced_term(term, path, wrong_terms, rules) FOR term IN terms] AS terms
     FROM joined, raw.rule_list('raw.rules', true)
 ) k USING (path)
 LEFT JOIN read t USING (path)
@@ -64,7 +66,7 @@ WITH made AS (
     WHERE s.stage = 'caption'
     QUALIFY row_number() OVER (PARTITION BY s.path ORDER BY s.precedence DESC, c.shard) = 1
 )
-SELECT made.* REPLACE (raw.replaced_words(caption, path, clues, rules) AS caption)
+SELECT made.* REPLACE (raw.replaced_words(caption, path, rules) AS caption)
 FROM made, raw.rule_list('raw.rules', false);
 
 -- All that is said of each item, review apart.
@@ -73,6 +75,6 @@ SELECT w.* EXCLUDE (taken) RENAME (keywords AS people_keywords),
     m.caption AS machine_caption, m.captioner, m.model,
     m.confidence, m.memory, m.recipe, m.run_id, d.keywords AS machine_keywords, d.text, d.width,
     d.height, coalesce(raw.moment(w.taken), d.taken_at) AS taken_at,
-    coalesce(w.taken, d.taken_at::VARCHAR) AS taken, d.pages
+    coalesce(w.taken, d.taken_at::VARCHAR) AS taken, d.pages, d.terms_before_rules, d.terms_after_rules
 FROM raw.written w LEFT JOIN raw.machine_captions m USING (path)
 LEFT JOIN raw.described d USING (path);

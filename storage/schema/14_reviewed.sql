@@ -54,7 +54,12 @@ settled AS (
         -- Approval fixes the keywords, but for those that a person then deletes from the sidecar.
         CASE WHEN action IN ('approve', 'edit') THEN raw.without(
             decided_keywords, [one.term FOR one IN deleted_keywords IF one.at > decision]
-        ) ELSE machine_keywords END AS other_keywords,
+        ) WHEN removed IS NULL THEN machine_keywords
+        -- A keyword that a person removed stays out, whatever a rule has made of it.
+        ELSE raw.distinct_terms([
+            term FOR term, place IN terms_after_rules
+            IF NOT list_contains(removed, lower(terms_before_rules[place]))
+        ], ['']) END AS other_keywords,
         list_concat(
             -- A catalogue changes a reviewed photo's keywords no more than its caption.
             CASE WHEN action IN ('approve', 'edit') THEN [

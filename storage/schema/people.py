@@ -119,7 +119,6 @@ REPLACEMENTS = log_table(
         ("is_keyword", pa.bool_()),
         ("folders", _TEXTS),
         ("forms", pa.list_(_TEXTS)),  # Pairs: each way to write `old`, and what it becomes.
-        ("clue", _TEXT),  # What a text must hold, before any rule, for this one to matter.
         ("undone", pa.bool_()),
         ("author", _TEXT),
         ("decided_at", TIME),

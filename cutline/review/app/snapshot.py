@@ -108,7 +108,6 @@ class Snapshot:
         db.execute(_FOCUS.format(""))
         db.execute(f"USE focus; {decided}; {reviewed}; USE memory; {decided}")
         db.execute(schema_sql("12_replacements.sql") + schema_sql("14_state.sql"))
-        self._has_rules = bool(self.rows("FROM raw.rules LIMIT 1"))
         db.execute(f"{_PLACES}; CREATE TABLE items AS {_ITEMS} ORDER BY position")
         db.execute("CREATE VIEW raw.reviewed AS FROM items")
 
@@ -151,11 +150,9 @@ class Snapshot:
 
     def replaced(self, texts: list[str], path: str) -> list[str]:
         """The machine's texts for a photo, as the rules of `cutline replace` leave them."""
-        sql = """SELECT raw.replaced_words(said, $path, clues, rules) AS text
+        sql = """SELECT raw.replaced_words(said, $path, rules) AS text
             FROM unnest($texts) WITH ORDINALITY AS given(said, place),
                 raw.rule_list('raw.rules', false) ORDER BY place"""
-        if not self._has_rules:
-            return texts
         return [row["text"] for row in self.rows(sql, {"texts": texts, "path": path})]
 
     def last_entry(self) -> str:

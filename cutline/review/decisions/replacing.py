@@ -28,7 +28,7 @@ _ANY_PHOTO = "SELECT path FROM raw.images WHERE raw.lies_in(path, $folders) LIMI
 # A new rule comes last, so it works on what the views show now.
 _CAPTIONS = """WITH tried AS MATERIALIZED (
     SELECT path, machine_caption AS before,
-        raw.replaced_words(machine_caption, path, clues, rules) AS after,
+        raw.replaced_words(machine_caption, path, rules) AS after,
         source = 'machine' OR flag = 'new caption' AND shown = machine_caption
             OR is_note AND alt_status = 'unreviewed' AND alt_caption = machine_caption AS is_shown,
         status = 'rejected' AND flag IS NULL AS is_rejected
@@ -36,7 +36,7 @@ _CAPTIONS = """WITH tried AS MATERIALIZED (
 )
 FROM tried WHERE after <> before ORDER BY path"""
 _KEYWORDS = """WITH tried AS MATERIALIZED (
-    SELECT path, term AS before, raw.replaced_term(term, path, clues, rules) AS after,
+    SELECT path, term AS before, raw.replaced_term(term, path, wrong_terms, rules) AS after,
         is_open AND NOT list_contains(theirs, lower(term)) AS is_shown, false AS is_rejected
     FROM (
         SELECT path, unnest(machine_keywords) AS term,
@@ -95,24 +95,16 @@ def replace(
         raise UsageError(f"No captioned photo lies in the folder {under}. Check its spelling.")
     with people_lock(home):
         earlier = query(home, _LATEST).to_pylist()
-        standing = [one for one in earlier if not one["undone"] and one["is_keyword"] == keyword]
-        rule = Rule(
-            max((one["rule"] for one in earlier), default=0) + 1, old, new, keyword, folders
-        )
-        row = vars(rule) | {
-            "forms": [(old, new)] if keyword else _forms(old, new),
-            "clue": old if keyword or not any(_feeds(one["new"], old) for one in standing) else "",
-            "undone": False,
-            "author": log.author_or_user(author),
-            "decided_at": now(),
-        }
+        number = max((one["rule"] for one in earlier), default=0) + 1
+        rule = Rule(number, old, new, keyword, folders)
+        row = vars(rule) | {"forms": [] if keyword else _forms(old, new), "undone": False}
         asked = pa.Table.from_pylist([row], REPLACEMENTS.schema)
         found = query(home, _KEYWORDS if keyword else _CAPTIONS, asked=asked).to_pylist()
-        same = [one["rule"] for one in standing if str(_rule(one)) == str(rule)]
+        same = [one for one in _standing(earlier) if str(one) == str(rule)]
         if same and not found:  # It was asked for twice.
-            return Replaced(Rule(same[-1], old, new, keyword, folders), {}, 0, 0)
+            return Replaced(same[-1], {}, 0, 0)
         if not dry_run:
-            _append(home, [row], earlier)
+            _append(home, [row | _signature(author)], earlier)
     changes = {one["path"]: (one["before"], one["after"]) for one in found if one["is_shown"]}
     offered = sum(one["is_rejected"] and not one["is_shown"] for one in found)
     return Replaced(rule, changes, len(found) - len(changes) - offered, offered)
@@ -120,8 +112,7 @@ def replace(
 
 def list_replacements(*, workspace: str | Path | None = None) -> list[Rule]:
     """List the rules of `replace` that stand, in the order in which they apply."""
-    rows = query(Workspace.open(workspace), _LATEST).to_pylist()
-    return [_rule(row) for row in rows if not row["undone"]]
+    return _standing(query(Workspace.open(workspace), _LATEST).to_pylist())
 
 
 def undo_replacement(
@@ -134,9 +125,8 @@ def undo_replacement(
         if not (found := [r for r in earlier if not r["undone"] and rule in (None, r["rule"])]):
             which = "" if rule is None else f" {rule}"
             raise UsageError(f"There is no rule{which} to undo. See `cutline replace --list`.")
-        undone = {"undone": True, "author": log.author_or_user(author), "decided_at": now()}
-        _append(home, [found[-1] | undone], earlier)
-    return _rule(found[-1])
+        _append(home, [found[-1] | {"undone": True} | _signature(author)], earlier)
+    return _standing(found)[-1]
 
 
 def move_replacements(home: Workspace, old: str, new: str) -> None:
@@ -208,14 +198,12 @@ def _capitalised(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _feeds(earlier: str, old: str) -> bool:
-    """Whether putting in `earlier`, or mending its article, may have brought `old` about."""
-    own = {"a", "an", *_WORD.findall(earlier.lower())}
-    return not (earlier.isascii() and own.isdisjoint(_WORD.findall(old.lower())))
+def _standing(rows: Sequence[dict[str, Any]]) -> list[Rule]:
+    return [Rule(*(row[one.name] for one in fields(Rule))) for row in rows if not row["undone"]]
 
 
-def _rule(row: dict[str, Any]) -> Rule:
-    return Rule(**{field.name: row[field.name] for field in fields(Rule)})
+def _signature(author: str | None) -> dict[str, object]:
+    return {"author": log.author_or_user(author), "decided_at": now()}
 
 
 def _append(

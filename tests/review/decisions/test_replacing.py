@@ -114,3 +114,11 @@ def test_mistakes_are_refused_and_store_nothing(photos, capsys):
         assert run(["replace", *wrong]) == 2
     assert run(["replace", "wolf", "dog"]) == run(["replace", "--list"]) == 0
     assert capsys.readouterr().out.split()[-4:] == ["1", '"wolf"', "to", '"dog"']
+
+
+def test_a_removed_keyword_does_not_return_under_its_new_name(photos):
+    given = {"a.jpg": ["Tintypes", "men"], "b.jpg": ["Tintypes", "prints"]}
+    photos.run(dict.fromkeys(given, "a man"), keywords=given)
+    decide(photos.folder, remove_keywords=["tintypes"])
+    assert replace("Tintypes", "prints", keyword=True).kept == 2
+    assert list(photos.shown("keywords").values()) == [(["men"],), (["prints"],)]
