@@ -87,6 +87,8 @@ gathered AS (
         -- A copy of the photo's description stands in for it, if the photo has lost its own.
         list_concat(i.descriptions, raw.without(b.quoted, withheld)) AS inside,
         list_concat(b.every_text, i.descriptions) AS file_texts,
+        -- All that a catalogue or a file says of it, or said of the picture that it displaced.
+        list_concat([c.description, d.description], raw.without(file_texts, own)) AS notes,
         list_concat(b.takeout, u.texts, []) AS overlooked,
         list_concat(raw.without(b.keywords, withheld), i.keywords, []) AS file_keywords,
         list_concat(c.keywords, file_keywords) AS keywords,
@@ -107,6 +109,7 @@ gathered AS (
     LEFT JOIN inside i USING (sha256)
     LEFT JOIN overlooked u USING (item)
     LEFT JOIN raw.exported('returned') o USING (item)
+    LEFT JOIN raw.records d ON d.item = p.displaced
 ),
 chosen AS (
     SELECT *, raw.without(beside, own)[1] AS sidecar, raw.without(inside, own)[1] AS embedded
@@ -114,7 +117,7 @@ chosen AS (
 )
 SELECT item, path, sha256, archive, is_placed, displaced, withheld, catalogue, sidecar, embedded,
     keywords, file_keywords, keyword_paths, file_texts, takeout, overlooked, erased, erased_at, taken,
-    coalesce(deleted_keywords, []) AS deleted_keywords,
+    notes, coalesce(deleted_keywords, []) AS deleted_keywords,
     list_filter(changes, lambda one: one.text = sidecar)[1].at AS sidecar_changed_at,
     CASE WHEN displaced IS NOT NULL THEN 'replaced' WHEN is_shared THEN 'shared sidecar' END AS doubt
 FROM chosen;

@@ -50,6 +50,10 @@ class Change:
     is_note: bool = False
     """Whether `caption` is a description from a catalogue or a file. `record` works it out."""
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.verdict or self.alt_verdict or self.add or self.remove)
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -181,12 +185,16 @@ def _as_seen(state: ItemState, change: Change) -> Change:
     is_waiting = alt_text and state.alt_status == "unreviewed" and not state.alt_follows
     if change.verdict == "approve" and is_waiting:
         alt_verdict = alt_verdict or "approve"
+    is_note = _is_note(state, caption or "")
+    drops_alt_text = change.verdict == "edit" and is_note and state.alt_follows
+    if drops_alt_text and state.is_settled and not alt_verdict:
+        alt_verdict, alt_text = "approve", state.alt_text  # Or the machine's would take its place.
     return replace(
         change,
         caption=caption,
         alt_verdict=alt_verdict,
         alt_text=alt_text,
-        is_note=_is_note(state, caption or ""),
+        is_note=is_note,
         keywords=state.keywords if change.keywords is None else change.keywords,
         add=[log.checked_keyword(term) for term in change.add],
         remove=[log.checked_keyword(term) for term in change.remove],
@@ -199,7 +207,7 @@ def _is_note(state: ItemState, caption: str) -> bool:
         return state.is_note and caption == state.shown
     own, *notes = (
         set(re.findall(r"\w{3,}", (text or "").lower()))
-        for text in (caption, state.catalogue, state.shown if state.is_note else None)
+        for text in (caption, *state.notes, state.shown if state.is_note else None)
     )
     return any(2 * len(own & note) > min(len(own), len(note)) for note in notes)
 

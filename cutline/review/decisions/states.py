@@ -71,6 +71,7 @@ class ItemState:
     catalogue: str | None
     machine_caption: str | None
     file_texts: list[str] | None
+    notes: list[str | None]
     erased: list[str]
     revision: str
     """Changes with people's work on it."""
@@ -121,15 +122,10 @@ class RowState:
     def read(cls, cell: str) -> "RowState | None":
         if not (found := _FORM.fullmatch(cell)):
             return None
-        marks = (found[7][at : at + _MARK] for at in range(0, len(found[7]), _MARK))
+        status, alt_status, item, revision, caption, alt_text, keywords = found.groups()
+        marks = frozenset(re.findall("." * _MARK, keywords))
         return cls(
-            _STATUSES[found[1]],
-            _STATUSES[found[2]],
-            found[3],
-            found[4],
-            found[5],
-            found[6],
-            frozenset(marks),
+            _STATUSES[status], _STATUSES[alt_status], item, revision, caption, alt_text, marks
         )
 
     def had_caption(self, text: str) -> bool:

@@ -117,3 +117,23 @@ def test_a_duplicate_keeps_its_own_alt_text(photos):
     for text in ("A dgo.", "A dog."):
         decide(photos / "a.jpg", alt_text=text, duplicates=True)
     assert list(photos.shown("alt_text").values()) == [("A dog.",), ("A dog.",), ("Its own.",)]
+
+
+def test_a_note_that_is_only_offered_is_no_alt_text_either(photos):
+    photos.draw("both.jpg"), photos.describe("both.xmp", "Lent by Ann Smith.")
+    photos.run({"both.jpg": "a mill", "replaced.jpg": "a mill"})
+    catalogue(photos, "both.jpg", "replaced.jpg")
+    photos.draw("replaced.jpg", "another picture"), photos.rerun("a mill")
+    decide(photos / "both.jpg", caption="Lent by Ann Smith.")
+    decide(photos / "replaced.jpg", caption=NOTE)
+    assert list(photos.shown(ALT).values()) == [("a mill", "unreviewed")] * 2
+
+
+def test_a_corrected_caption_stays_as_alt_text_when_a_note_takes_its_place(photos):
+    photos.run({"a.jpg": "a wolf"})
+    decide(photos / "a.jpg", caption="A dog.")
+    catalogue(photos, "a.jpg")
+    decide(photos / "a.jpg", caption=NOTE)
+    assert photos.shown(f"caption, {ALT}") == {"a.jpg": (NOTE, "A dog.", "approved")}
+    decide(photos / "a.jpg", undo=True)
+    assert photos.shown(f"caption, {ALT}") == {"a.jpg": ("A dog.", "A dog.", "edited")}
