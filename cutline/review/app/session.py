@@ -96,7 +96,7 @@ class ReviewSession:
             }
             wanted = [asked.change(i, states.get(i)) for i in asked.photos if i not in passed]
             done = record(self.workspace, snapshot.rows, wanted, person, asked.duplicates, states)
-            first = _first(snapshot, person, done.conflicts, asked.since)
+            first = _who_was_first(snapshot, person, done.conflicts, asked.since)
             added = [one for one in done.decisions if one.action == "add_keyword"]
             names = vocabularies_of(snapshot.rows, {one.path for one in added})
         skipped = {states[item].path: reason for item, reason in passed.items()} | done.skipped
@@ -115,7 +115,7 @@ class ReviewSession:
                 raise UsageError(f"{other} decided that. Make a new decision in its place.")
             wanted = {row["item"]: row["entries"] for row in rows}
             done = undo(self.workspace, snapshot.rows, wanted, person)
-            first = _first(snapshot, person, done.conflicts, max(asked.entries))
+            first = _who_was_first(snapshot, person, done.conflicts, max(asked.entries))
         return self._outcome(done, len(wanted), {}, first)
 
     def keep_drafts(self, person: str, changes: Mapping[str, Draft | None]) -> list[str]:
@@ -226,7 +226,9 @@ class ReviewSession:
             yield snapshot
 
 
-def _first(snapshot: Snapshot, person: str, items: Sequence[str], since: str) -> dict[str, str]:
+def _who_was_first(
+    snapshot: Snapshot, person: str, items: Sequence[str], since: str
+) -> dict[str, str]:
     """By item, the first other person to have decided on it after the entry `since`."""
     rows = items and snapshot.rows(
         """SELECT item, arg_min(author, entry) AS author FROM raw.assigned

@@ -5,14 +5,16 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from cutline.errors import UsageError
-from cutline.formats.locations import is_url, label, local_path, split_member, unlabel
+from cutline.formats.locations import is_url, label, local_path, split_member
 from cutline.formats.metadata.embedded import picture_hash
 from cutline.keywords.completion import remarks_on, vocabularies_of
 from cutline.progress import notice
 from cutline.review.sidecars import read_sidecars
+from cutline.storage.database import query
 from cutline.storage.tables import same_write
 from cutline.storage.workspace import Workspace
 
@@ -21,7 +23,11 @@ from .changes import Change, Recorded, Verdict
 from .log import Decision
 from .states import ItemState, Rows, deciding, states_of
 
-_WITHIN = "SELECT path FROM raw.placed WHERE is_placed AND raw.lies_in(path, $folders)"
+_CONTENTS = """WITH asked AS (
+    SELECT folder, folder || unnest(['/', '!/']) AS prefix FROM unnest($folders) AS given(folder)
+)
+SELECT folder, list(path) AS paths
+FROM raw.images JOIN asked ON path BETWEEN prefix AND prefix || chr(1114111) GROUP BY folder"""
 _ACTS = {
     "approve": "captions approved",
     "edit": "captions written",
@@ -63,45 +69,45 @@ def decide(
         reject_alt_text,
         "--alt-text TEXT, --approve-alt-text and --reject-alt-text",
     )
-    if undo == bool(verdict or alt_verdict or add or remove):
+    asked = Change("", "", verdict, caption, None, add, remove, alt_verdict, alt_text)
+    if undo != asked.is_empty:
         raise UsageError(
             "Give one of --caption TEXT, --approve, --reject and --undo, or alt text, or a keyword "
             "to add or remove."
         )
-    asked = Change("", "", verdict, caption, None, add, remove, alt_verdict, alt_text)
     names = [photos] if isinstance(photos, str | Path) else photos
-    forms = {os.fspath(name): _forms(os.fspath(name)) for name in names}
-    if not forms or "" in forms:
+    spellings = {name: _spellings(name) for name in map(str, names)}
+    if not spellings or "" in spellings:
         raise UsageError("Name a photo or a folder, or a table of decisions with --table.")
     home = Workspace.open(workspace)
-    read_sidecars(home, folders={form.rpartition("/")[0] for own in forms.values() for form in own})
-    for own in forms.values():
-        if os.path.isdir(unlabel(own[-2])):  # noqa: PTH112  Path's raises on a name that is too long.
-            read_sidecars(home, own[-2])
-    passed: dict[str, list[str]] = defaultdict(list)
+    paths = set(chain(*spellings.values()))
+    found = query(home, _CONTENTS, {"folders": list(paths)}).to_pylist()
+    contents = {row["folder"]: row["paths"] for row in found}
+    paths.update(*contents.values())
+    read_sidecars(home, folders={path.rpartition("/")[0] for path in paths})
+    passed_over: dict[str, list[str]] = defaultdict(list)
     with deciding(home) as rows:
-        states, folders = _named(rows, forms)
-        inside = {one.item: one for own in folders for one in own if one.item not in states}
+        named, folders = _named(rows, spellings, contents, states_of(rows, paths, "path"))
+        states = named | {one.item: one for folder in folders for one in folder}
         if undo:
-            last = _last(rows, states, folders, duplicates)
-            done = changes.undo(home, rows, last, author)
+            done = changes.undo(home, rows, _last_entries(rows, named, folders, duplicates), author)
         else:
-            wanted = [
-                replace(asked, item=one.item, made_from=one.version) for one in states.values()
-            ]
-            for state in inside.values():
-                change, reasons = _in_bulk(state, asked)
-                wanted += [change] if change.verdict or change.alt_verdict or add or remove else []
-                for reason in reasons:
-                    passed[reason].append(state.path)
-            done = changes.record(home, rows, wanted, author, duplicates, states | inside)
-        vocabularies = vocabularies_of(rows, [s.path for s in (states | inside).values() if add])
+            wanted = []
+            for item, state in states.items():
+                change = replace(asked, item=item, made_from=state.version)
+                if item not in named:
+                    change, reasons = _for_folder(state, change)
+                    for reason in reasons:
+                        passed_over[reason].append(state.path)
+                wanted += [] if change.is_empty else [change]
+            done = changes.record(home, rows, wanted, author, duplicates, states)
+        vocabularies = vocabularies_of(rows, [one.path for one in states.values()]) if add else []
     for remark in remarks_on(add, home, vocabularies):
         notice(remark)
     for path, reason in done.skipped.items():
         notice(f"Skipped the duplicate {path}: {reason}.")
     if folders:
-        _give_account(done, len(states) + len(inside), passed)
+        _summarise(done, len(states), passed_over)
     return done.decisions
 
 
@@ -115,31 +121,33 @@ def _listed(terms: Sequence[str]) -> Sequence[str]:
     return [terms] if isinstance(terms, str) else terms
 
 
-def _forms(name: str) -> list[str]:
+def _spellings(name: str) -> list[str]:
     """A photo may be named as `photos.path` has it, or by any path that leads to its file."""
+    as_given = name.encode(errors="replace").decode()  # SQL takes only valid Unicode.
     if is_url(name):
-        return [name.rstrip("/"), label(name).rstrip("/")]
+        return [as_given.rstrip("/"), label(name).rstrip("/")]
     file, member = split_member(name)
     path = Path(file).expanduser()
     places = (path.parent.resolve() / path.name, path.resolve(), path.absolute())
     forms = [label(place) + (f"!/{member}" if member else "") for place in places]
-    return [name, *forms] if Path(name).is_absolute() else forms
+    return [as_given, *forms] if Path(name).is_absolute() else forms
 
 
 def _named(
-    rows: Rows, forms: Mapping[str, list[str]]
+    rows: Rows,
+    spellings: Mapping[str, list[str]],
+    contents: Mapping[str, list[str]],
+    by_path: Mapping[str, ItemState],
 ) -> tuple[dict[str, ItemState], list[list[ItemState]]]:
     """Return the photos that are named, by item, and those of each folder that is."""
-    known = states_of(rows, [form for own in forms.values() for form in own], "path")
     found, folders = {}, []
-    for name, own in forms.items():
-        if state := next((known[form] for form in own if form in known), None):
+    for name, own in spellings.items():
+        inside = {path for folder in own for path in contents.get(folder, ()) if path in by_path}
+        if state := next((by_path[path] for path in own if path in by_path), None):
             _check_unchanged(rows, state)
             found[state.item] = state
-        elif paths := [row["path"] for row in rows(_WITHIN, {"folders": own})]:
-            folders.append(
-                sorted(states_of(rows, paths, "path").values(), key=lambda one: one.path)
-            )
+        elif inside:
+            folders.append([by_path[path] for path in sorted(inside)])
         else:
             raise UsageError(
                 f"{name} is no photo of this workspace, and holds none. "
@@ -148,7 +156,7 @@ def _named(
     return found, folders
 
 
-def _in_bulk(state: ItemState, asked: Change) -> tuple[Change, list[str]]:
+def _for_folder(state: ItemState, asked: Change) -> tuple[Change, list[str]]:
     """Return as much as is safe for a photo that was not named, and why the rest is not."""
     is_flagged = state.flag and "flagged for a look"
     why = why_alt = None
@@ -164,28 +172,26 @@ def _in_bulk(state: ItemState, asked: Change) -> tuple[Change, list[str]]:
         why_alt = "reviewed before"
     elif asked.alt_verdict and asked.alt_verdict != "edit":
         why_alt = is_flagged or (None if state.alt_text else "missing")
+    alt_verdict = None if why_alt else asked.alt_verdict
     change = replace(
         asked,
-        item=state.item,
         made_from=state.revision,  # From its version, approval would restore a deleted text.
         verdict=None if why else asked.verdict,
-        alt_verdict=None if why_alt else asked.alt_verdict,
-        alt_text=(None if why_alt else asked.alt_text)
-        if asked.alt_verdict == "edit"
-        else state.alt_text or "",
+        alt_verdict=alt_verdict,
+        alt_text=asked.alt_text if alt_verdict == "edit" else state.alt_text or "",
     )
     reasons = {"Captions": why, "Alt texts": why_alt}
     return change, [f"{what} left alone, as {one}" for what, one in reasons.items() if one]
 
 
-def _give_account(done: Recorded, photos: int, passed: Mapping[str, list[str]]) -> None:
+def _summarise(done: Recorded, photos: int, passed_over: Mapping[str, list[str]]) -> None:
     changed = len({one.item for one in done.decisions})
     counts = Counter(one.action for one in done.decisions)
     acts = ", ".join(f"{count:,} {_ACTS[action]}" for action, count in counts.items())
     notice(f"{changed:,} of {photos:,} photos changed{acts and ': '}{acts}.")
     if done.unchanged:
         notice(f"{len(done.unchanged):,} were so already.")
-    for reason, paths in passed.items():
+    for reason, paths in passed_over.items():
         notice(f"{reason}: {len(paths):,}, such as {paths[0]}.")
     if counts and "undo" not in counts:
         notice("To take it back, give the same folder with --undo.")
@@ -203,7 +209,7 @@ def _check_unchanged(rows: Rows, state: ItemState) -> None:
             )
 
 
-def _last(
+def _last_entries(
     rows: Rows,
     states: Mapping[str, ItemState],
     folders: Sequence[Sequence[ItemState]],

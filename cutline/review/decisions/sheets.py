@@ -220,7 +220,7 @@ def _change(row: Row, state: ItemState, known: Sequence[str]) -> Change | None:
         if exported:
             change = _edits(row, change, exported, state)
         else:
-            change = _wishes(row, change, known, state)
+            change = _handmade(row, change, known, state)
         if change.verdict == "edit":
             log.checked_caption(text)
         if change.alt_verdict == "edit":
@@ -235,7 +235,7 @@ def _change(row: Row, state: ItemState, known: Sequence[str]) -> Change | None:
     is_alike = change.alt_verdict == ("approve" if change.verdict == "edit" else change.verdict)
     if state.alt_follows and is_alike:
         change = replace(change, alt_verdict=None)
-    return change if change.verdict or change.alt_verdict or change.add or change.remove else None
+    return None if change.is_empty else change
 
 
 def _verdict(row: Row, column: str) -> Verdict | None:
@@ -281,7 +281,7 @@ def _edits(row: Row, change: Change, exported: RowState, state: ItemState) -> Ch
     )
 
 
-def _wishes(row: Row, change: Change, known: Sequence[str], state: ItemState) -> Change:
+def _handmade(row: Row, change: Change, known: Sequence[str], state: ItemState) -> Change:
     """A row that was made by hand knows of no decision but the one in its cell `decision`."""
     known = [*known, state.machine_caption or ""]
     if change.verdict != "reject" and _is_new(

@@ -1,9 +1,14 @@
 """One decision for a whole folder."""
 
+import os
+from unittest.mock import Mock
+
 import pytest
 
 from cutline import decide
 from cutline.errors import UsageError
+from cutline.review import sidecars
+from cutline.review.decisions import states
 
 ALL = "caption, status, alt_text"
 
@@ -48,8 +53,25 @@ def test_only_what_nobody_has_decided_changes_and_one_undo_takes_it_back(photos,
 
 def test_a_keyword_reaches_every_photo_and_a_wrong_name_none(photos, box, monkeypatch):
     monkeypatch.chdir(box)
-    for wrong in ("", "../bo"):
+    for wrong in ("", "../bo", os.fsdecode(b"/caf\xe9")):
         with pytest.raises(UsageError):
             decide(wrong, approve=True)
     decide(".", reject=True, add_keywords=["dogs"])
     assert [terms for (terms,) in photos.shown("keywords").values()] == [["dogs"]] * 4 + [None]
+
+
+def test_alt_text_that_is_said_to_be_left_alone_is_not_approved(photos, box):
+    decide(box / "noted.jpg", reject_alt_text=True)
+    photos.rerun("a bear")
+    decide(box, approve=True, alt_text="A dog.")
+    assert photos.shown("status, alt_text")["box/noted.jpg"] == ("approved", None)
+
+
+def test_many_folders_take_no_more_queries_than_one(photos, monkeypatch):
+    photos.run({f"{box}/a.jpg": "a wolf" for box in "abcd"})
+    monkeypatch.setattr(states, "rows_of", rows := Mock(wraps=states.rows_of))
+    monkeypatch.setattr(sidecars, "query", query := Mock(wraps=sidecars.query))
+    decide(photos / "a", approve=True)
+    for_one = rows.call_count + query.call_count
+    assert len(decide([photos / box for box in "bcd"], approve=True)) == 3
+    assert rows.call_count + query.call_count == 2 * for_one
