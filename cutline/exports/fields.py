@@ -35,6 +35,8 @@ from cutline.review.decisions.log import ALT_TEXT_LIMIT
 ALT_TEXT, LONG_ALT_TEXT = "Iptc4xmpCore:AltTextAccessibility", "Iptc4xmpCore:ExtDescrAccessibility"
 ALT_FIELDS = (ALT_TEXT, LONG_ALT_TEXT)
 SIDECAR_FOR = "photoshop:SidecarForExtension"
+_NO_ALT_TEXT = ["none"]
+"""Without a mark, alt text that repeats the caption would pass for an earlier release's."""
 _OURS = (tag_of("cutline:"), tag_of(SIDECAR_FOR))
 _ALT = set(map(tag_of, ALT_FIELDS))
 _STATED = set(map(tag_of, (DESCRIPTION, TIFF_DESCRIPTION, *(t.name for t in (SUBJECTS, *TREES)))))
@@ -63,6 +65,7 @@ def state_caption(
     """
     shown = {clean_text(value) for value in packet.values(DESCRIPTION)}
     state_alt_text(packet, alt_text, ours)
+    packet.set_bag(ALT_MARK, packet.values(ALT_MARK) or _NO_ALT_TEXT)
     if maker:
         packet.set_text(WRITER, f"{MACHINE_MADE}, unreviewed ({maker})")
     elif _names_machine(packet) or (shown and text not in shown):
@@ -86,6 +89,8 @@ def take_back_caption(packet: Packet, ours: Collection[str], alt_text: str | Non
     for field in (DESCRIPTION, TIFF_DESCRIPTION):
         _drop(packet, field, texts)
     state_alt_text(packet, alt_text, texts)
+    if not alt_text:
+        packet.set_bag(ALT_MARK, [])
     if _names_machine(packet):
         packet.set_text(WRITER, "")
     packet.set_text(CAPTION_MARK, "")
@@ -104,7 +109,7 @@ def state_alt_text(packet: Packet, text: str | None, ours: Collection[str]) -> N
         else:
             _drop(packet, field, _untranslated(packet, field))
     marks = [caption_mark(own) for field in free if (own := wanted[field])]
-    packet.set_bag(ALT_MARK, marks or (["none"] if text else []))
+    packet.set_bag(ALT_MARK, marks or (_NO_ALT_TEXT if text or packet.values(ALT_MARK) else []))
 
 
 def was_deleted(packet: Packet, text: str) -> bool:

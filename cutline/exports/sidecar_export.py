@@ -20,7 +20,7 @@ from .sidecar_plans import SidecarTarget, planned
 from .sidecars import SidecarNames
 
 _THREADS = 16  # The time goes on waiting for the drive.
-_VERSION = 3
+_VERSION = 4
 """Raised whenever a change to the code alters what is written, so that nothing is skipped."""
 _STATES = """SELECT arg_max(state, entry), arg_max_null(kept, entry) FROM raw.sidecar_states
 WHERE target = ? GROUP BY path"""

@@ -130,3 +130,13 @@ def test_either_field_fills_the_empty_cells_of_a_catalogue(photos, catalogue, tm
     assert "alt text differs" in "".join(done.conflicts.values())
     with pytest.raises(UsageError, match="one column for each field"):
         fill_catalogue(catalogue, out, into=["description", "alt_text=description"])
+
+
+def test_a_person_may_copy_the_caption_into_alt_text_that_an_export_left_empty(photos):
+    photos.run({"a.jpg": "a wolf"})
+    decide(photos / "a.jpg", caption="A dog.", reject_alt_text=True)
+    export("xmp")
+    (packet := photos.sidecar("a.xmp")).set_languages(ALT_TEXT, {"x-default": "A dog."})
+    (photos / "a.xmp").write_bytes(bytes(packet))
+    export("xmp")
+    assert texts(photos.sidecar("a.xmp")) == ("A dog.", "A dog.", "")
