@@ -17,11 +17,11 @@ from .captioners.plan import Plan
 from .captioners.qualities import DECODER
 from .configs.choices import Choices, Overrides
 from .configs.settings import Settings
-from .errors import CutlineError
+from .errors import CutlineError, UsageError
 from .evaluation.metrics.java import find_java
 from .formats.locations import cause_of
 from .memory.derive import derive, index_folder, memory_lock
-from .models.devices import free_bytes, idle_gpu, resolve_device
+from .models.devices import free_bytes, gpu_faults, resolve_device, run_device
 from .models.hub import NotOnDisk, locate, without_downloads
 from .pipeline.captioning import archive_stages, captioning, plan_stages
 from .pipeline.choices import resolve
@@ -93,12 +93,18 @@ def doctor(
 
 
 def _device(settings: Settings, workspace: Workspace) -> Check:
-    device = resolve_device(settings.run.device)
+    try:
+        device = resolve_device(settings.run.device)
+    except UsageError:
+        if settings.run.ray in (None, "local") or run_device(settings.run) != "cuda":
+            raise
+        yield "ok", "The GPUs are the Ray cluster's. To check them, run this on each node."
+        return
     yield "ok", f"{device}, {os.cpu_count()} CPU cores"
     if device != "cpu":
         yield from _gpu(settings, device, workspace)
     elif settings.run.device == "auto":
-        yield from (("warning", fault) for fault in idle_gpu())
+        yield from (("warning", fault) for fault in gpu_faults())
 
 
 def _gpu(settings: Settings, device: str, workspace: Workspace) -> Check:

@@ -52,7 +52,7 @@ def run_device(run: RunSettings) -> str:
     return wanted if wanted == "cuda" else _resolved(wanted)
 
 
-def on_device(device: str, work: Callable[[], R], share: float = 1.0) -> R:
+def use_device(device: str, share: float = 1.0) -> None:
     """For a worker of another process's run, whose recipe has settled what `auto` is.
 
     It keeps to its `share` of a card's memory, which Ray only counts.
@@ -63,7 +63,6 @@ def on_device(device: str, work: Callable[[], R], share: float = 1.0) -> R:
 
         own = share - _PROCESS_BYTES / torch.cuda.mem_get_info()[1]
         torch.cuda.set_per_process_memory_fraction(max(own, share / 2))
-    return work()
 
 
 def least_share(load: Callable[[], object]) -> float:
@@ -96,6 +95,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     """torch says so in other words, and with other types, for CUDA, MPS and the CPU."""
     signs = ("out of memory", "can't allocate memory", "alloc_failed")
     return isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+
+
+def is_device_error(error: RuntimeError) -> bool:
+    """After most of these, all later work on the card fails too, whatever its input."""
+    return bool(re.match("(CUDA|HIP|cuDNN) error", str(error)))
 
 
 @contextmanager
@@ -131,11 +135,14 @@ def _resolved(wanted: str) -> str:
 
 
 def _choose(wanted: str) -> str:
-    faults = _faults()
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # It is read on import.
     import torch
 
     # cuDNN's attention builds a plan for each shape, and a decoder has a new one at every step.
     torch.backends.cuda.enable_cudnn_sdp(False)
+    if native := getattr(torch.backends, "python_native", None):
+        native.triton.enabled = False  # Its kernels would need a C compiler as they run.
+    faults = _faults()
     if wanted == "auto":
         if None in faults:
             return f"cuda:{card}" if (card := faults.index(None)) else "cuda"
@@ -150,16 +157,13 @@ def _choose(wanted: str) -> str:
     return wanted
 
 
-def idle_gpu() -> list[str]:
+def gpu_faults() -> list[str]:
     """Why `auto` passes over this machine's cards."""
     return list(filter(None, _faults())) if _wanted("auto") == "auto" and _has_driver() else []
 
 
 def _faults() -> list[str | None]:
     """For each card, why torch cannot use it and the cure, or None."""
-    # Both are read on import. torch's own Triton kernels would need a C compiler.
-    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
-    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
     import torch
 
     faults = [_fault(card) for card in range(torch.cuda.device_count())]

@@ -32,6 +32,7 @@ class Executor:
         self.seconds: defaultdict[str, float] = defaultdict(float)
         self._loaded: dict[str, Compute] = {}
         self._device, self._is_batch_set = run_device(run), bool(run.batch_size)
+        self._more_memory = "raise run.worker_gpus" if run.ray else "set run.device=cpu"
         self._batcher = Batcher(run.batch_on(self._device))
         cores = run.worker_cpus if run.ray else os.cpu_count() or 1
         threads = run.decoders or min(16, max(4, cores))
@@ -75,7 +76,7 @@ class Executor:
 
     def _load(self, name: str) -> Compute:
         if name not in self._loaded:
-            cure = "choose a smaller model, or set run.device=cpu"
+            cure = f"choose a smaller model, or {self._more_memory}"
             with if_memory_runs_out(f"loading the models of the stage {name}", cure):
                 self._loaded[name] = self.ledgers[name].stage.load()
             if not self._is_batch_set:

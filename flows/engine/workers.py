@@ -3,13 +3,12 @@
 import os
 import time
 import traceback
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
-from operator import attrgetter
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -17,7 +16,7 @@ import cloudpickle
 from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError, UsageError
 from cutline.formats.locations import cause_of
-from cutline.models.devices import least_share, on_device, run_device
+from cutline.models.devices import least_share, run_device, use_device
 from cutline.pipeline.parcel import Exchange, Inbox, Parcel
 from cutline.progress import notice
 from cutline.storage.workspace import Workspace
@@ -32,7 +31,7 @@ _AT_ONCE = 2
 """Exchanges on one worker, so that it reads a batch while it computes another."""
 _UNDER_WAY_BYTES = 512 << 20
 """No exchange begins while calls of this size in all are unanswered."""
-_PATIENCE_SECONDS, _CLOSING_SECONDS = 60, 10
+_NOTICE_SECONDS, _CLOSING_SECONDS = 60, 10
 
 
 class _Fault(Exception):
@@ -43,7 +42,8 @@ class _Actor:
     """Calls and answers come pickled, so that Ray neither raises nor logs their errors."""
 
     def __init__(self, device: str, share: float) -> None:
-        self._inbox = on_device(device, Inbox, share)
+        use_device(device, share)
+        self._inbox = Inbox()
 
     def call(self, pickled: bytes, is_for_inbox: bool) -> bytes:
         answer: object
@@ -63,7 +63,6 @@ class _Worker:
     actor: Any
     answered_at: float = 0
     is_ready: bool = False
-    exchanges: int = 0
 
 
 @dataclass
@@ -86,7 +85,8 @@ class _Call:
 class Workers(AbstractContextManager["Workers"]):
     """Each holds what `make` returns there. They start with the first work, up to `most` of them.
 
-    One that dies is replaced, and its work goes to whichever is free.
+    One that dies is replaced, and its work goes to whichever is free. So is one that raises an
+    unforeseen error, since after one of CUDA's nothing else works in that process.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class Workers(AbstractContextManager["Workers"]):
         if not 0 < self._gpus < 1:
             return
         most, self._most, self._share = self._most, 1, 1.0
-        (least,) = self.spread([partial(_exchange, partial(_share_of_card, load))])
+        (least,) = self.spread([partial(_exchange, lambda held: least_share(partial(load, held)))])
         self._dismiss(*self._workers)
         run = replace(self._run, worker_gpus=max(self._gpus, int(least * 10_000) / 10_000))
         self._cpus, self._gpus, self._fitting = reservation(node_sizes(self._ray), run)
@@ -120,9 +120,9 @@ class Workers(AbstractContextManager["Workers"]):
         """Yield what each exchange returns, as it ends. One that fails is begun again."""
         upcoming = map(_Work, works)
         while self._hand_out(upcoming) or any(c.worker.is_ready for c in self._calls.values()):
-            answered, _ = self._ray.wait(list(self._calls), timeout=_PATIENCE_SECONDS)
+            answered, _ = self._ray.wait(list(self._calls), timeout=_NOTICE_SECONDS)
             if answered:
-                yield from self._go_on(answered[0])
+                yield from self._receive(answered[0])
             elif not any(worker.answered_at for worker in self._workers):
                 notice("Waiting for the Ray cluster to have room for a worker.")
 
@@ -145,12 +145,11 @@ class Workers(AbstractContextManager["Workers"]):
             if not self._waiting:
                 return False
             self._grow()
-            free = [w for w in self._workers if w.is_ready and w.exchanges < _AT_ONCE]
+            busy = Counter(call.worker for call in self._calls.values())
+            free = [w for w in self._workers if w.is_ready and busy[w] < _AT_ONCE]
             if not free or sum(call.size for call in self._calls.values()) > _UNDER_WAY_BYTES:
                 return True
-            worker = min(free, key=attrgetter("exchanges"))
-            worker.exchanges += 1
-            self._begin(worker, self._waiting.popleft())
+            self._begin(min(free, key=lambda one: busy[one]), self._waiting.popleft())
 
     def _grow(self) -> None:
         """Beyond those that fit, one more waits for room, and so finds any node that joins."""
@@ -174,48 +173,47 @@ class Workers(AbstractContextManager["Workers"]):
         call.size = len(pickled)
         self._calls[worker.actor.call.remote(pickled, not worker.is_ready)] = call
 
-    def _go_on(self, answered: Any) -> Iterator[Any]:
+    def _receive(self, answered: Any) -> Iterator[Any]:
         """Pass an answer to its exchange, and yield the result if that was the last."""
-        call = self._calls.pop(answered)
-        worker = call.worker
+        worker = self._calls[answered].worker
         try:
             answer = cloudpickle.loads(self._ray.get(answered))
             worker.answered_at = time.monotonic()
         except self._ray.exceptions.RayError as error:
             answer = _Fault(str(error).strip().splitlines()[-1][:200])
-            if worker.is_ready and worker in self._workers:
-                notice("A worker has died. Its work goes to another.")
-                self._dismiss(worker)
         if isinstance(answer, CutlineError):
             raise answer
         if isinstance(answer, _Fault):
-            self._try_again(call, answer)
+            self._replace(worker, answer)
             return
+        call = self._calls.pop(answered)
         try:
             self._send(call, call.exchange.send(answer))
         except StopIteration as end:
             if worker.is_ready:
-                worker.exchanges -= 1
                 yield end.value
             worker.is_ready = True
 
-    def _try_again(self, call: _Call, fault: _Fault) -> None:
-        worker, work = call.worker, call.work
-        call.exchange.close()
-        # A node's workers die together. Those that have been silent since are no new failure.
-        if not worker.is_ready or worker.answered_at > work.failed_at:
-            work.failures, work.failed_at = work.failures + 1, time.monotonic()
-        if work.failures >= _TRIES:
-            raise CutlineError(
-                f"Ray's workers failed {_TRIES} times in a row ({fault}).\n"
-                "Check their memory and packages, then run again: what was finished is kept."
-            )
-        if worker.is_ready:
-            worker.exchanges -= 1
-            self._waiting.append(work)
-        else:
-            self._dismiss(worker)
-            self._start(work)
+    def _replace(self, worker: _Worker, fault: _Fault) -> None:
+        """Dismiss a worker, and have all of its work begun again."""
+        self._dismiss(worker)
+        lost = [key for key, call in self._calls.items() if call.worker is worker]
+        for call in map(self._calls.pop, lost):
+            call.exchange.close()
+            work = call.work
+            # A node's workers die together. Those that have been silent since are no new failure.
+            if not worker.is_ready or worker.answered_at > work.failed_at:
+                work.failures, work.failed_at = work.failures + 1, time.monotonic()
+            if work.failures >= _TRIES:
+                raise CutlineError(
+                    f"Ray's workers failed {_TRIES} times in a row ({fault}).\n"
+                    "Check their memory and packages, then run again: what was finished is kept."
+                )
+            if worker.is_ready:
+                self._waiting.append(work)
+            else:
+                self._start(work)
+        notice(f"A worker has failed ({fault}). Another takes its place.")
 
     def _dismiss(self, worker: _Worker) -> None:
         self._workers.remove(worker)
@@ -227,8 +225,11 @@ def call_each(
 ) -> Iterator[R]:
     """Give each call what `make` returns: on workers, if the run has any, and otherwise here."""
     if run and run.ray:
+        rest = iter(calls)
         with Workers(make, run) as workers:
-            yield from workers.spread(partial(_exchange, call) for call in calls)
+            if first := next(rest, None):
+                workers.fit_to_cards(first)
+                yield from workers.spread(partial(_exchange, c) for c in chain([first], rest))
     else:
         yield from (call(make()) for call in calls)
 
@@ -236,7 +237,3 @@ def call_each(
 def _exchange(call: Callable[[Any], R]) -> Exchange[R]:
     result: R = yield call
     return result
-
-
-def _share_of_card(load: Callable[[T], object], held: T) -> float:
-    return least_share(partial(load, held))

@@ -80,6 +80,13 @@ def test_a_real_card_passes_with_the_real_models(cli, quality):
     assert seen.status == 0 and f"at {quality} in float16" in seen.out, seen.out
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_a_clusters_gpus_need_not_be_in_this_machine():
+    found = diagnosis.doctor(overrides={"run.ray": "head:6379", "run.device": "cuda"})
+    (device,) = (one for one in found if one.subject == "device")
+    assert device.level == "ok" and "each node" in device.detail
+
+
 def test_a_gpu_that_torch_was_not_built_for_is_a_warning(monkeypatch):
     monkeypatch.setattr(devices, "_has_driver", lambda: True)
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: False)

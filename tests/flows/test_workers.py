@@ -5,6 +5,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
+from functools import partial
 
 import blind
 import cloudpickle
@@ -18,7 +19,7 @@ from scenes import scene_world
 from cutline.configs.plugins import BUILT_IN_STAGES
 from cutline.configs.run import RunSettings
 from cutline.flows.engine import shards
-from cutline.flows.engine.workers import Workers
+from cutline.flows.engine.workers import call_each
 from cutline.hashing import file_sha256
 from cutline.pipeline import parcel
 from cutline.pipeline.remote import Dispatcher
@@ -160,15 +161,29 @@ def test_workers_that_keep_dying_stop_the_run_and_the_rest_is_kept(cluster, echo
     assert len(sql("FROM captions")) == 3 and sql("FROM failures") == []
 
 
+def test_a_worker_that_raises_an_error_is_replaced(cluster, tmp_path_factory):
+    """After an error of CUDA's, all later work in the process fails too."""
+    folder = tmp_path_factory.mktemp("seen-by-all")
+
+    def work(number, errors):
+        if not (marker := folder / "failed").exists():
+            marker.touch()
+            errors.append(RuntimeError("CUDA error: an illegal memory access was encountered"))
+        if errors:
+            raise errors[0]
+        return number
+
+    calls = [partial(work, number) for number in range(3)]
+    assert sorted(call_each(calls, list, RunSettings(ray="auto", device="cpu"))) == [0, 1, 2]
+
+
 def test_workers_to_a_card_follow_what_the_first_one_needs(cluster, monkeypatch):
     def measured(call):
         return cloudpickle.dumps(None if call[2] else 1 / 3)
 
     monkeypatch.setattr(cluster, "get", measured)
     cluster.resources = {"CPU": 16, "GPU": 1}
-    with Workers(list, RunSettings(ray="auto", device="cuda")) as workers:
-        workers.fit_to_cards(len)
-        list(workers.spread([lambda: (call for call in [len])]))
+    assert len(list(call_each([len], list, RunSettings(ray="auto", device="cuda")))) == 1
     first, *rest = cluster.actors
     assert first.made_with == ("cuda", 1.0)
     assert [(one.options["num_gpus"], one.made_with[1]) for one in rest] == [(0.3333, 0.3333)] * 3

@@ -7,7 +7,7 @@ from cutline.configs.run import RunSettings
 from cutline.errors import UsageError
 from cutline.flows.engine.cluster import reservation
 from cutline.models import devices
-from cutline.models.devices import on_device, resolve_device, resolve_precision, run_device
+from cutline.models.devices import resolve_device, resolve_precision, run_device, use_device
 
 BUILT_FOR = ["sm_75", "sm_80", "sm_90a", "sm_100"]
 
@@ -62,6 +62,13 @@ def test_a_torch_for_cpus_is_named_only_on_a_machine_with_a_gpu(machine, capfd, 
         resolve_device("cuda")
 
 
+def test_a_card_needs_no_c_compiler_though_torch_was_imported_first(machine):
+    triton = pytest.importorskip("torch.backends.python_native").triton
+    triton.enabled = True
+    machine((9, 0))
+    assert resolve_device("auto") == "cuda" and not triton.enabled
+
+
 def test_apples_gpu_is_used_in_the_cpus_precision_but_not_under_ray(machine):
     machine(apple=True)
     assert resolve_device("auto") == "mps" and resolve_precision("auto", "mps") == "float32"
@@ -82,7 +89,8 @@ def test_the_gpu_deployments_variable_insists_on_cuda(machine, monkeypatch):
 def test_a_worker_with_a_card_keeps_to_the_device_of_its_run(machine):
     machine((9, 0))
     assert run_device(RunSettings(ray="auto")) == "cuda"
-    assert on_device("cpu", lambda: run_device(RunSettings(ray="auto"))) == "cpu"
+    use_device("cpu")
+    assert run_device(RunSettings(ray="auto")) == "cpu"
 
 
 @pytest.mark.parametrize(

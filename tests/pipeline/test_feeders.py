@@ -19,7 +19,7 @@ from cutline.configs.load import load_settings
 from cutline.configs.run import RunSettings
 from cutline.configs.settings import Settings
 from cutline.errors import CutlineError
-from cutline.models.devices import free_bytes, least_share, on_device
+from cutline.models.devices import free_bytes, least_share, use_device
 from cutline.models.images import ImageEncoder
 from cutline.pipeline import feeders
 from cutline.pipeline.captioning import plan_stages
@@ -154,5 +154,6 @@ def test_a_workers_share_leaves_it_room_for_a_batch(gib, share):
     weights = []
     with installed(Card(gib)):
         found = least_share(lambda: weights.append(torch.empty(2**27, dtype=torch.uint8).cuda()))
-        room = on_device("cuda", lambda: free_bytes("cuda"), found) / 2**30
+        use_device("cuda", found)
+        room = free_bytes("cuda") / 2**30
     assert found == share and 1.8 < room < gib * share
