@@ -1,7 +1,7 @@
 """Embeds sentences: into the image-text encoder's space, and with Sentence-BERT."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -21,7 +21,7 @@ from .hub import kept_by_name, locate, quiet_loading
 from .images import finite_vectors, load_pretrained
 from .int8 import siglip_layers_at
 from .padding import Shortcut
-from .sharing import beside_models, shared
+from .sharing import shared
 from .spec import EncoderSpec, is_plain_siglip
 from .towers import Weights, bert_sum, read_json, siglip_head, siglip_tokens
 
@@ -123,7 +123,7 @@ class SentenceEncoder:
     def __init__(self, name: str, device: str, precision: str = "float32") -> None:
         self._name, self._device, self._precision = name, device, precision
         self._batch = 64 if device == "cpu" else 1024
-        folder, self._tokenizer = beside_models(partial(locate, name)).folder, None
+        folder, self._tokenizer = locate(name).folder, None
         if longest := _plain_bert_length(folder):
             self._bert = shared(_Bert, folder, device, precision)
             self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

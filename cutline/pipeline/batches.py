@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from cutline.errors import CutlineError, PhotoError
 from cutline.formats.locations import cause_of
-from cutline.models.devices import is_out_of_memory
+from cutline.models.devices import is_device_error, is_out_of_memory
 from cutline.progress import notice
 
 from .stage import Compute, Photo, Row, Stage
@@ -45,7 +45,8 @@ class Batcher:
 def compute_each(stage: Stage, compute: Compute, photos: Sequence[Photo]) -> Outcomes:
     """Give each photo its row, or the error that it alone causes.
 
-    A `CutlineError` or a lack of memory is raised, and so is any error if even a blank fails.
+    A `CutlineError`, a lack of memory or the device's own error is raised, and so is any error if
+    even a blank fails.
     """
     if not isinstance(found := _attempt(compute, photos), Exception):
         return found
@@ -53,6 +54,8 @@ def compute_each(stage: Stage, compute: Compute, photos: Sequence[Photo]) -> Out
     outcomes: dict[str, Row | Exception] = {}
     for photo in photos:
         alone = _attempt(compute, [photo])
+        if isinstance(alone, RuntimeError) and is_device_error(alone):
+            raise alone
         outcomes |= {photo.sha256: alone} if isinstance(alone, Exception) else alone
     if all(isinstance(outcome, Exception) for outcome in outcomes.values()):
         blank = stage.blank(photos[0])

@@ -19,6 +19,7 @@ from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError
 from cutline.formats.isolation import IsolatedProcess, ProcessDied, in_parent
 from cutline.models.devices import run_device
+from cutline.models.hub import PINNED
 from cutline.models.sharing import feed_through, serve_from
 
 from .stage import Stage
@@ -35,20 +36,27 @@ _worker: Worker | None = None
 
 
 def feeder_count(stages: Sequence[Stage], run: RunSettings, files: int) -> int:
-    """A plug-in's stage would load its own model in each, so it gets feeders only when asked."""
-    device = run_device(run)
-    ours = all(type(stage).__module__.startswith("cutline.") for stage in stages)
-    count = run.feeders
+    if run.ray:
+        return 0
+    device, count = run_device(run), run.feeders
     if count is None:
-        pays = device.startswith("cuda") and files >= _WORTH_STARTING and ours
-        count = min(cpu_count() // 2, _MOST_UNASKED) if pays else 0
-    return 0 if run.ray else min(count, math.ceil(files / run.batch_on(device)))
+        count = min(cpu_count() // 2, _MOST_UNASKED)
+        # A lone feeder would decode and wait for the GPU in turn, where this process does both.
+        pays = device.startswith("cuda") and files >= _WORTH_STARTING and count > 1
+        count = count if pays and all(map(_gains_by_feeders, stages)) else 0
+    return min(count, math.ceil(files / run.batch_on(device)))
+
+
+def _gains_by_feeders(stage: Stage) -> bool:
+    """A plug-in's stage would load its own model in each, and a served model sets its own pace."""
+    is_ours = type(stage).__module__.startswith("cutline.")
+    return is_ours and not stage.setup.settings.captioner.startswith("api:")
 
 
 class Feeders(AbstractContextManager["Feeders"]):
     def __init__(self, stages: Sequence[Stage], run: RunSettings, count: int) -> None:
         own = replace(run, decoders=run.decoders or max(2, cpu_count() // count))
-        self._start = partial(_start, stages, own)
+        self._start = partial(_start, stages, own, dict(PINNED))
         self._processes = [IsolatedProcess([__name__], quiet=False) for _ in range(count)]
         self._started: set[IsolatedProcess] = set()
         self._models: dict[str, Any] = {}
@@ -81,10 +89,10 @@ class Feeders(AbstractContextManager["Feeders"]):
     def __exit__(self, *_: object) -> None:
         for process in self._processes:
             process.interrupt()
+        self._models.clear()  # Calls that wait for their turn then fail at once.
         self._threads.shutdown(cancel_futures=True)
         for process in self._processes:
             process.close()
-        self._models.clear()
 
     def _call(self, process: IsolatedProcess, request: Callable[[Worker], R]) -> R:
         try:
@@ -99,10 +107,11 @@ class Feeders(AbstractContextManager["Feeders"]):
             ) from death
 
 
-def _start(stages: Sequence[Stage], run: RunSettings) -> None:
+def _start(stages: Sequence[Stage], run: RunSettings, revisions: dict[str, str]) -> None:
     from .remote import Worker
 
     global _worker
+    PINNED.update(revisions)
     feed_through(in_parent)
     _worker = Worker(stages, run)
 

@@ -5,6 +5,7 @@ They are real processes, so the stand-in card is not in them: one that touched i
 
 import os
 import signal
+import time
 
 import psutil
 import pytest
@@ -20,7 +21,10 @@ from cutline.configs.run import RunSettings
 from cutline.configs.settings import Settings
 from cutline.errors import CutlineError
 from cutline.models.devices import free_bytes, least_share, use_device
+from cutline.models.hub import pinned
 from cutline.models.images import ImageEncoder
+from cutline.models.sharing import shared
+from cutline.models.texts import TextEncoder
 from cutline.pipeline import feeders
 from cutline.pipeline.captioning import plan_stages
 from cutline.pipeline.executor import Executor
@@ -45,7 +49,8 @@ def planned():
     def plan(**more):
         chosen = world.encoders | {"memory": "scenes", "model": "scenes", "run.device": "cuda"}
         settings = load_settings(Settings, None, chosen | more)
-        return plan_stages(settings, Workspace.open(world.home), exact=False), settings.run
+        home = Workspace.open(world.home)
+        return plan_stages(settings, home, settings.stages, exact=False), settings.run
 
     return plan
 
@@ -105,6 +110,54 @@ def test_a_feeder_that_dies_stops_the_run_with_a_cure_and_leaves_no_process(plan
     assert not any(map(psutil.pid_exists, pids))
 
 
+def asking(call):
+    """Work that makes one call on a feeder, and returns its answer."""
+
+    def exchange():
+        return (yield call)
+
+    return exchange
+
+
+def test_a_run_that_is_stopped_drops_the_calls_that_wait_for_the_models(tmp_path):
+    def wait_for(pattern, count=1):
+        while len(list(tmp_path.glob(pattern))) < count:
+            time.sleep(0.05)
+
+    class Slow:
+        def run(self, feeder):
+            (tmp_path / f"ran-{feeder}").touch()
+            wait_for("stopping")
+            time.sleep(1)
+
+    def ask(_):
+        model = shared(Slow)
+        (tmp_path / f"loaded-{os.getpid()}").touch()
+        wait_for("loaded-*", 2)
+        model.run(os.getpid())
+
+    def watch(_):
+        wait_for("ran-*")
+        time.sleep(0.5)
+
+    with Feeders([], RunSettings(device="cpu"), 3) as pool:
+        try:
+            next(pool.spread(map(asking, [ask, ask, watch])))
+        finally:
+            (tmp_path / "stopping").touch()
+    assert len(list(tmp_path.glob("ran-*"))) == 1
+
+
+def test_a_feeder_keeps_to_the_revisions_of_its_run():
+    def revision(_):
+        from cutline.models.hub import PINNED
+
+        return PINNED.get("some/model")
+
+    with pinned({"some/model": "abc"}), Feeders([], RunSettings(device="cpu"), 1) as pool:
+        assert list(pool.spread([asking(revision)])) == ["abc"]
+
+
 def test_a_run_with_feeders_stores_its_rows_and_needs_none_again(cli, sql, files, tmp_path):
     world = scene_world()
     chosen = [f"--set={key}={value}" for key, value in world.encoders.items()]
@@ -132,6 +185,28 @@ def test_a_large_run_on_a_gpu_gets_feeders_unasked(monkeypatch, run, photos, cou
     with installed(Card()):
         assert feeder_count([], run, photos) == count
         assert feeder_count([object()], run, photos) == (run.feeders or 0)  # A plug-in's stage.
+
+
+def test_feeders_are_not_started_unasked_where_they_would_only_wait(planned, monkeypatch):
+    served = {"captioner": "api:big", "api.url": "http://127.0.0.1:1/v1", "model": []}
+    with installed(Card()):
+        monkeypatch.setattr(feeders, "cpu_count", lambda: 12)
+        assert feeder_count(*planned(), 100_000) and not feeder_count(*planned(**served), 100_000)
+        monkeypatch.setattr(feeders, "cpu_count", lambda: 2)
+        assert not feeder_count(*planned(), 100_000)
+
+
+def test_a_card_that_has_failed_stops_the_run_and_blames_no_photo(planned, files, monkeypatch):
+    def lost(*_):
+        raise torch.AcceleratorError("CUDA error: unspecified launch failure")
+
+    stages, run = planned(**{"stages": ["score"], "run.device": "cpu"})
+    executor = Executor(stages, run, stored=False)
+    executor.warm_up(files)
+    monkeypatch.setattr(TextEncoder, "embed", lost)
+    with pytest.raises(RuntimeError, match="launch failure"):
+        executor.compute(next(executor.batches(files)))
+    assert executor.ledgers["caption"].fresh and not executor.ledgers["score"].failures
 
 
 @pytest.mark.parametrize(("gib", "given", "size"), [(80, None, 256), (2, None, 63), (2, 100, 100)])
