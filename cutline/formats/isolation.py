@@ -44,24 +44,24 @@ class IsolatedProcess:
 
     def __init__(self, modules: Sequence[str] = (), quiet: bool = True) -> None:
         """Return at once, while the process starts and imports `modules`."""
-        self._line, line = multiprocessing.Pipe()
+        self._pipe, pipe = multiprocessing.Pipe()
         lifeline, self._lifeline = multiprocessing.Pipe(duplex=False)
         self._process = LokyProcess(
-            target=_serve, args=(line, lifeline, modules, quiet), daemon=True, env=_ENVIRONMENT
+            target=_serve, args=(pipe, lifeline, modules, quiet), daemon=True, env=_ENVIRONMENT
         )
         self._started = False
-        with line, lifeline, _STARTING, _starting_safely():
+        with pipe, lifeline, _STARTING, _starting_safely():
             self._process.start()
 
     def call(self, work: Callable[[], T], seconds: float | None) -> T:
         """`work` pickles, and its module is quick to import."""
         request, start, failure = _packed(_WORK, partial(_within, seconds, work)), 0.0, None
         try:
-            if not self._started and (failure := _reply(self._line)[1]):
+            if not self._started and (failure := _reply(self._pipe)[1]):
                 raise EOFError
             self._started, start = True, time.monotonic()
-            _send(self._line, request)
-            kind, value = _reply(self._line)
+            _send(self._pipe, request)
+            kind, value = _reply(self._pipe)
         except (EOFError, OSError) as error:
             self.close()
             status = self._process.exitcode or 0
@@ -79,7 +79,7 @@ class IsolatedProcess:
             if self._process.is_alive():
                 os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
             self._process.join()
-        self._line.close()
+        self._pipe.close()
         self._lifeline.close()
 
 
@@ -99,11 +99,11 @@ def allow_seconds(seconds: float | None) -> None:
         faulthandler.dump_traceback_later(seconds, exit=True)
 
 
-def _reply(line: Connection) -> tuple[int, Any]:
+def _reply(pipe: Connection) -> tuple[int, Any]:
     """Wait for the other end's reply, and meanwhile do the work that it asks for."""
-    arrays = map(bytearray, iter(line.recv_bytes, None))
-    while (message := pickle.loads(line.recv_bytes(), buffers=arrays))[0] == _WORK:
-        _send(line, _outcome(message[1]))
+    arrays = map(bytearray, iter(pipe.recv_bytes, None))
+    while (message := pickle.loads(pipe.recv_bytes(), buffers=arrays))[0] == _WORK:
+        _send(pipe, _outcome(message[1]))
     return message[0], message[1]
 
 
@@ -119,9 +119,9 @@ def _packed(kind: int, value: object) -> list[Any]:
     return [cloudpickle.dumps((kind, value), 5, is_in_band), *arrays]
 
 
-def _send(line: Connection, parts: list[Any]) -> None:
+def _send(pipe: Connection, parts: list[Any]) -> None:
     for part in parts:
-        line.send_bytes(part)
+        pipe.send_bytes(part)
 
 
 def _outcome(work: Callable[[], object]) -> list[Any]:
@@ -163,13 +163,13 @@ def _starting_safely() -> Iterator[None]:
         yield
 
 
-def _serve(line: Connection, lifeline: Connection, modules: Sequence[str], quiet: bool) -> None:
+def _serve(pipe: Connection, lifeline: Connection, modules: Sequence[str], quiet: bool) -> None:
     global _parent
-    _parent = line
+    _parent = pipe
     threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
     with suppress(EOFError, OSError):
-        _send(line, _outcome(partial(_prepare, modules, quiet)))
-        _reply(line)
+        _send(pipe, _outcome(partial(_prepare, modules, quiet)))
+        _reply(pipe)
 
 
 def _prepare(modules: Sequence[str], quiet: bool) -> None:
@@ -184,7 +184,7 @@ def _prepare(modules: Sequence[str], quiet: bool) -> None:
 
 
 def _end_with(lifeline: Connection) -> None:
-    """The line closes when the parent ends, however that comes about."""
+    """This pipe closes when the parent ends, however that comes about."""
     with suppress(EOFError, OSError):
         lifeline.recv()
     os._exit(0)

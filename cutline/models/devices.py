@@ -18,7 +18,7 @@ from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError, UsageError
 from cutline.progress import notice
 
-from .sharing import beside_models
+from .sharing import in_model_process
 
 Item = TypeVar("Item")
 R = TypeVar("R")
@@ -88,7 +88,7 @@ def batch_that_fits(device: str, most: int, item_bytes: int = _PHOTO_BYTES) -> i
     """How many items the card has room for beside the models that are loaded."""
     if not device.startswith("cuda"):
         return most
-    return max(1, min(most, beside_models(partial(free_bytes, device)) // item_bytes))
+    return max(1, min(most, in_model_process(partial(free_bytes, device)) // item_bytes))
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -131,7 +131,7 @@ def _resolved(wanted: str) -> str:
     # Without a driver there is no GPU, and planning a run need not import torch to learn so.
     if wanted == "cpu" or (wanted == "auto" and not _has_driver()):
         return "cpu"
-    return beside_models(partial(_choose, wanted))
+    return in_model_process(partial(_choose, wanted))
 
 
 def _choose(wanted: str) -> str:

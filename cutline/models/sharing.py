@@ -13,11 +13,11 @@ from cutline.hashing import digest
 T = TypeVar("T")
 
 _send: Callable[[Callable[[], Any]], Any] | None = None
-_turn = threading.Lock()
+_lock = threading.Lock()
 _serving = threading.local()
 
 
-def feed_through(send: Callable[[Callable[[], Any]], Any]) -> None:
+def become_feeder(send: Callable[[Callable[[], Any]], Any]) -> None:
     """Make this process a feeder. `send` has its parent do some work."""
     global _send
     _send = send
@@ -27,14 +27,14 @@ def is_feeder() -> bool:
     return _send is not None
 
 
-def serve_from(models: dict[str, Any]) -> None:
+def keep_models_in(models: dict[str, Any]) -> None:
     """Say where this thread keeps the models that its feeder asks for."""
     _serving.models = models
 
 
-def beside_models(work: Callable[[], T]) -> T:
+def in_model_process(work: Callable[[], T]) -> T:
     """Do some work in the process that holds the models. Feeders take turns there."""
-    return work() if _send is None else cast(T, _send(partial(_in_turn, work)))
+    return work() if _send is None else cast(T, _send(partial(_locked, work)))
 
 
 def shared(load: Callable[..., T], *arguments: object) -> T:
@@ -45,7 +45,7 @@ def shared(load: Callable[..., T], *arguments: object) -> T:
     if _send is None:
         return load(*arguments)
     key = digest([load.__module__, load.__qualname__, repr(arguments)])
-    beside_models(partial(_load, key, partial(load, *arguments)))
+    in_model_process(partial(_load, key, partial(load, *arguments)))
     return cast(T, _Proxy(key))
 
 
@@ -55,13 +55,13 @@ class _Proxy:
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         def call(*arguments: object, **options: object) -> Any:
-            return beside_models(partial(_call, self._key, method, *arguments, **options))
+            return in_model_process(partial(_call, self._key, method, *arguments, **options))
 
         return call
 
 
-def _in_turn(work: Callable[[], T]) -> T:
-    with _turn:
+def _locked(work: Callable[[], T]) -> T:
+    with _lock:
         return work()
 
 

@@ -20,13 +20,12 @@ from cutline.errors import CutlineError
 from cutline.formats.isolation import IsolatedProcess, ProcessDied, in_parent
 from cutline.models.devices import run_device
 from cutline.models.hub import PINNED
-from cutline.models.sharing import feed_through, serve_from
+from cutline.models.sharing import become_feeder, keep_models_in
 
 from .stage import Stage
 
 if TYPE_CHECKING:
-    from .parcel import Exchange
-    from .remote import Worker
+    from .remote import Exchange, Worker
 
 R = TypeVar("R")
 
@@ -60,7 +59,9 @@ class Feeders(AbstractContextManager["Feeders"]):
         self._processes = [IsolatedProcess([__name__], quiet=False) for _ in range(count)]
         self._started: set[IsolatedProcess] = set()
         self._models: dict[str, Any] = {}
-        self._threads = ThreadPoolExecutor(count, initializer=serve_from, initargs=(self._models,))
+        self._threads = ThreadPoolExecutor(
+            count, initializer=keep_models_in, initargs=(self._models,)
+        )
 
     def spread(self, works: Iterable[Callable[[], Exchange[R]]]) -> Iterator[R]:
         """Yield what each exchange returns, as it ends."""
@@ -112,7 +113,7 @@ def _start(stages: Sequence[Stage], run: RunSettings, revisions: dict[str, str])
 
     global _worker
     PINNED.update(revisions)
-    feed_through(in_parent)
+    become_feeder(in_parent)
     _worker = Worker(stages, run)
 
 

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
+from typing import Any, TypeVar
 
 from cutline.archive.changes import Pending
 from cutline.configs.run import RunSettings
@@ -21,10 +22,12 @@ from cutline.progress import notice
 from .batches import Outcomes
 from .executor import Executor
 from .job import Coordinator
-from .parcel import Exchange
 from .reading import HELD_BYTES, InMemory, Opened, stamped_size
 from .stage import Reads, Row, Stage
 
+R = TypeVar("R")
+Exchange = Generator[Callable[[Any], Any], Any, R]
+"""Yields calls to be made on one worker, and is sent what each returns."""
 Prepared = Pending | Opened
 """A file that a worker is to read, or one that has been read for it."""
 Work = Callable[[], Exchange[list[Opened]]]

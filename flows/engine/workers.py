@@ -17,7 +17,8 @@ from cutline.configs.run import RunSettings
 from cutline.errors import CutlineError, UsageError
 from cutline.formats.locations import cause_of
 from cutline.models.devices import least_share, run_device, use_device
-from cutline.pipeline.parcel import Exchange, Inbox, Parcel
+from cutline.pipeline.remote import Exchange
+from cutline.pipeline.transfer import Receiver, Sender
 from cutline.progress import notice
 from cutline.storage.workspace import Workspace
 
@@ -43,12 +44,12 @@ class _Actor:
 
     def __init__(self, device: str, share: float) -> None:
         use_device(device, share)
-        self._inbox = Inbox()
+        self._receiver = Receiver()
 
-    def call(self, pickled: bytes, is_for_inbox: bool) -> bytes:
+    def call(self, pickled: bytes, is_transfer: bool) -> bytes:
         answer: object
         try:
-            target = self._inbox if is_for_inbox else self._inbox.value
+            target = self._receiver if is_transfer else self._receiver.value
             return bytes(cloudpickle.dumps(cloudpickle.loads(pickled)(target)))
         except CutlineError as error:
             answer = (UsageError if isinstance(error, UsageError) else CutlineError)(str(error))
@@ -74,7 +75,7 @@ class _Work:
 
 @dataclass
 class _Call:
-    """One that is unanswered. If its worker is not ready, it is delivering the parcel."""
+    """One that is unanswered. If its worker is not ready, it is part of the transfer."""
 
     worker: _Worker
     work: _Work
@@ -100,7 +101,7 @@ class Workers(AbstractContextManager["Workers"]):
         self._ray, self._run, self._most = join(run.ray), run, most
         self._cpus, self._gpus, self._fitting = reservation(node_sizes(self._ray), run)
         self._share = self._gpus or 1.0
-        self._parcel = Parcel(make, home, linked=run.ray == LOCAL and os.name == "posix")
+        self._sender = Sender(make, home, linked=run.ray == LOCAL and os.name == "posix")
         self._workers: list[_Worker] = []
         self._calls: dict[Any, _Call] = {}
         self._waiting: deque[_Work] = deque()
@@ -128,7 +129,7 @@ class Workers(AbstractContextManager["Workers"]):
 
     def __exit__(self, *_: object) -> None:
         if self._ray.is_initialized():
-            close = cloudpickle.dumps(Inbox.close)
+            close = cloudpickle.dumps(Receiver.close)
             closing = [w.actor.call.remote(close, True) for w in self._workers if w.answered_at]
             try:
                 if closing:
@@ -155,14 +156,14 @@ class Workers(AbstractContextManager["Workers"]):
         """Beyond those that fit, one more waits for room, and so finds any node that joins."""
         ready = sum(worker.is_ready for worker in self._workers)
         while len(self._workers) < min(self._most, max(self._fitting, ready + 1)):
-            self._start(_Work(self._parcel.deliver))
+            self._start(_Work(self._sender.send))
 
-    def _start(self, delivery: _Work) -> None:
+    def _start(self, transfer: _Work) -> None:
         # A thread is kept free for closing.
         options = {"num_cpus": self._cpus, "num_gpus": self._gpus, "max_concurrency": _AT_ONCE + 1}
         actor = self._ray.remote(**options)(_Actor).remote(run_device(self._run), self._share)
         self._workers.append(_Worker(actor))
-        self._begin(self._workers[-1], delivery)
+        self._begin(self._workers[-1], transfer)
 
     def _begin(self, worker: _Worker, work: _Work) -> None:
         exchange = work.begin()

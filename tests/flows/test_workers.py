@@ -21,7 +21,7 @@ from cutline.configs.run import RunSettings
 from cutline.flows.engine import shards
 from cutline.flows.engine.workers import call_each
 from cutline.hashing import file_sha256
-from cutline.pipeline import parcel
+from cutline.pipeline import transfer
 from cutline.pipeline.remote import Dispatcher
 from cutline.storage.database import query
 from cutline.storage.memories import find_memory
@@ -246,11 +246,11 @@ def test_a_worker_builds_the_same_memory(cluster, cli, tmp_path):
     assert there.manifest == here.manifest
 
 
-def deliver(sent, inbox):
-    exchange, answer = sent.deliver(), None
+def send(sender, receiver):
+    exchange, answer = sender.send(), None
     try:
         while True:
-            answer = exchange.send(answer)(inbox)
+            answer = exchange.send(answer)(receiver)
             yield
     except StopIteration:
         return
@@ -269,28 +269,33 @@ def test_a_node_gets_one_copy_of_what_is_named_and_no_more(node, workspace, tmp_
         (workspace.root / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace.root / name).write_text("text")
     held = [weights, workspace, workspace.root.parent]
-    sent, inboxes = parcel.Parcel(lambda: held, workspace, False), [parcel.Inbox(), parcel.Inbox()]
+    sent, receivers = (
+        transfer.Sender(lambda: held, workspace, False),
+        [transfer.Receiver(), transfer.Receiver()],
+    )
 
-    assert [len(list(deliver(sent, inbox))) for inbox in inboxes] == [5, 3]
-    assert inboxes[0].value == inboxes[1].value and inboxes[0].value[0].read_bytes() == b"12345"
+    assert [len(list(send(sent, receiver))) for receiver in receivers] == [5, 3]
+    assert (
+        receivers[0].value == receivers[1].value and receivers[0].value[0].read_bytes() == b"12345"
+    )
     files = {path.name for path in node.glob("*/files/**/*") if path.is_file()}
     assert files == {"weights.bin", "blocked.txt"}
-    inboxes[0].close()
+    receivers[0].close()
     assert not list(node.iterdir())
 
 
 def test_what_a_killed_run_left_goes_and_a_living_runs_stays(node):
-    killed, living, later = (parcel.Inbox() for _ in range(3))
-    for inbox in (killed, living):
-        list(deliver(parcel.Parcel(list, None, False), inbox))
+    killed, living, later = (transfer.Receiver() for _ in range(3))
+    for receiver in (killed, living):
+        list(send(transfer.Sender(list, None, False), receiver))
     killed._in_use.release()
-    list(deliver(parcel.Parcel(list, None, False), later))
+    list(send(transfer.Sender(list, None, False), later))
     assert set(node.iterdir()) == {living._folder, later._folder}
 
 
 def test_a_file_that_changes_during_the_run_is_not_sent(node, tmp_path):
     (weights := tmp_path / "weights.bin").write_bytes(b"12345")
-    sent = parcel.Parcel(lambda: weights, None, False)
+    sent = transfer.Sender(lambda: weights, None, False)
     weights.write_bytes(b"123456")
-    with pytest.raises(parcel.CutlineError, match="changed during the run"):
-        list(deliver(sent, parcel.Inbox()))
+    with pytest.raises(transfer.CutlineError, match="changed during the run"):
+        list(send(sent, transfer.Receiver()))

@@ -10,13 +10,13 @@ import pickle
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 from filelock import FileLock
@@ -33,9 +33,8 @@ from cutline.storage.memories import StoredMemory
 from cutline.storage.models import own_parser
 from cutline.storage.workspace import Workspace
 
-R = TypeVar("R")
-Exchange = Generator[Callable[[Any], Any], Any, R]
-"""Yields calls to be made on one worker, and is sent what each returns."""
+from .remote import Exchange
+
 Place = tuple[str, ...]
 """How a worker finds a path: `package` or `sent` and a relative one, or `hub`, name and commit."""
 
@@ -44,26 +43,26 @@ _PREFIX = "cutline-inputs-"
 _CHUNK_BYTES = 16 << 20
 
 
-class Parcel:
+class Sender:
     def __init__(self, make: Callable[[], Any], home: Workspace | None, linked: bool) -> None:
         """A worker keeps what `make` returns there. If `linked`, it is on this machine."""
-        packer = _Packer(buffer := io.BytesIO(), home)
-        packer.dump(make)
-        self._files = {name: (path, _stamp(path)) for name, path in packer.files.items()}
-        self._contents = _Contents(buffer.getvalue(), packer.models, packer.variables)
+        pickler = _Pickler(buffer := io.BytesIO(), home)
+        pickler.dump(make)
+        self._files = {name: (path, _stamp(path)) for name, path in pickler.files.items()}
+        self._contents = _Contents(buffer.getvalue(), pickler.models, pickler.variables)
         self._token, self._linked = uuid.uuid4().hex, linked
 
-    def deliver(self) -> Exchange[None]:
-        """Its calls are for an `Inbox`."""
-        yield partial(Inbox.open, token=self._token, sender=version("cutline"))
-        if (yield Inbox.claim):
+    def send(self) -> Exchange[None]:
+        """Its calls are for a `Receiver`."""
+        yield partial(Receiver.open, token=self._token, release=version("cutline"))
+        if (yield Receiver.claim):
             for name, (path, stamp) in self._files.items():
                 if self._linked:
-                    yield partial(Inbox.link, name=name, original=path)
+                    yield partial(Receiver.link, name=name, original=path)
                 else:
                     for data in _chunks(path, stamp):
-                        yield partial(Inbox.append, name=name, data=data)
-        yield partial(Inbox.unpack, contents=self._contents)
+                        yield partial(Receiver.append, name=name, data=data)
+        yield partial(Receiver.unpack, contents=self._contents)
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class _Contents:
     """A served model's key, which is read from the environment."""
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, buffer: io.BytesIO, home: Workspace | None) -> None:
         super().__init__(buffer)
         self.files: dict[str, Path] = {}
@@ -84,8 +83,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self._root = home.root if home else None
         self._places: dict[Path, Place | None] = {}
         if home:  # Of the workspace, models read these by name. The rest stays here.
-            self._send(home.root / SHIPPED.name)
-            self._send(folder_of(home) / "vectors")
+            self._add_files(home.root / SHIPPED.name)
+            self._add_files(folder_of(home) / "vectors")
             self._places[home.root] = ("sent", "workspace")
 
     def persistent_id(self, value: object) -> Place | None:
@@ -93,19 +92,19 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, Path):
             return self._place(value)
         if isinstance(value, ModelFiles | EncoderSpec):
-            self._name(value.name, value.folder)
+            self._add_model(value.name, value.folder)
         elif isinstance(value, Plan):
-            self._add_named_in(value)
+            self._add_plan(value)
         elif isinstance(value, StoredMemory):
             self._add_index(value)
         return None
 
-    def _add_named_in(self, plan: Plan) -> None:
+    def _add_plan(self, plan: Plan) -> None:
         settings = plan.settings
         if "parser" in plan.ingredients:
             sentences, parser = settings.encoder.sentences, settings.concepts.parser
-            self._name(sentences, locate(sentences).folder)
-            self._name(parser, own_parser(parser) or locate(parser).folder)
+            self._add_model(sentences, locate(sentences).folder)
+            self._add_model(parser, own_parser(parser) or locate(parser).folder)
         if settings.api.url and (key := os.environ.get(settings.api.key_variable)):
             self.variables[settings.api.key_variable] = key
 
@@ -113,9 +112,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         """A memory is searched without its shards."""
         if memory.folder not in self._places and not memory.folder.is_relative_to(_PACKAGE):
             open_searchable(memory)  # It derives an index that is missing or damaged.
-            self._places[memory.folder] = self._send(memory.folder, only=index_folder(memory))
+            self._places[memory.folder] = self._add_files(memory.folder, only=index_folder(memory))
 
-    def _name(self, name: str, folder: Path) -> None:
+    def _add_model(self, name: str, folder: Path) -> None:
         if place := self._place(folder):
             self.models[name] = place
 
@@ -132,14 +131,12 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return "hub", name, path.name
         if self._root and self._root.is_relative_to(path.resolve()):
             return None  # It would take the whole workspace along, with its secrets.
-        return self._send(path) if path.exists() or self._is_in_workspace(path) else None
+        is_in_workspace = self._root and path.is_relative_to(self._root)
+        return self._add_files(path) if is_in_workspace or path.exists() else None
 
-    def _is_in_workspace(self, path: Path) -> bool:
-        return bool(self._root and path.is_relative_to(self._root))
-
-    def _send(self, path: Path, only: Path | None = None) -> Place:
+    def _add_files(self, path: Path, only: Path | None = None) -> Place:
         there = Path(str(len(self._places)), path.name)
-        if self._root and self._is_in_workspace(path):
+        if self._root and path.is_relative_to(self._root):
             there = "workspace" / path.relative_to(self._root)
         for file in _visible_files(only or path):
             self.files[(there / file.relative_to(path)).as_posix()] = file
@@ -173,18 +170,18 @@ def _chunks(path: Path, stamp: tuple[int, int] | None) -> Iterator[bytes]:
         )
 
 
-class Inbox:
-    """A worker's end of a parcel. Of a node's workers, the first to claim it gets the files."""
+class Receiver:
+    """A worker's end of a transfer. Of a node's workers, the first to claim it gets the files."""
 
     value: Any = None
 
-    def open(self, token: str, sender: str) -> None:
-        if (own := version("cutline")) != sender:
-            raise CutlineError(f"A worker has Cutline {own}. Install {sender} on every node.")
+    def open(self, token: str, release: str) -> None:
+        if (own := version("cutline")) != release:
+            raise CutlineError(f"A worker has Cutline {own}. Install {release} on every node.")
         self._folder = Path(tempfile.gettempdir(), f"{_PREFIX}{token}")
         self._folder.mkdir(mode=0o700, exist_ok=True)
         self._files, self._complete = self._folder / "files", self._folder / "complete"
-        self._turn = FileLock(self._folder / "turn", thread_local=False)
+        self._receiving = FileLock(self._folder / "receiving", thread_local=False)
         self._in_use = FileLock(self._folder / f"{uuid.uuid4().hex}.user", thread_local=False)
         self._in_use.acquire()
         for other in self._folder.parent.glob(f"{_PREFIX}*"):
@@ -192,7 +189,7 @@ class Inbox:
 
     def claim(self) -> bool:
         """Wait for any worker that is receiving the files, and say whether they are still due."""
-        self._turn.acquire()
+        self._receiving.acquire()
         if not self._complete.exists():
             shutil.rmtree(self._files, ignore_errors=True)
         return not self._complete.exists()
@@ -212,14 +209,14 @@ class Inbox:
 
     def unpack(self, contents: _Contents) -> None:
         self._complete.touch()
-        self._turn.release()
+        self._receiving.release()
         for variable, secret in contents.variables.items():
             os.environ.setdefault(variable, secret)
         for name, place in contents.models.items():
             folder = self._path(place)
             if place[:2] != ("hub", name):
                 COPIES[name] = folder
-        self.value = _Unpacker(contents.pickled, self._path).load()()
+        self.value = _Unpickler(contents.pickled, self._path).load()()
 
     def close(self) -> None:
         """The run is over, for all of this node's workers."""
@@ -231,12 +228,13 @@ class Inbox:
 
     def _path(self, place: Place) -> Path:
         if place[0] == "hub":
-            _, name, PINNED[name] = place
+            _, name, commit = place
+            PINNED[name] = commit
             return locate(name).folder
         return (_PACKAGE if place[0] == "package" else self._files) / place[1]
 
 
-class _Unpacker(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
     def __init__(self, pickled: bytes, path_of: Callable[[Place], Path]) -> None:
         super().__init__(io.BytesIO(pickled))
         self._path_of = path_of
