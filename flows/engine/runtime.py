@@ -54,8 +54,11 @@ def flow(name: str, part_of: str | None = None) -> Callable[[Callable[P, R]], Ca
                 return function(*args, **kwargs)  # Its deployment has already begun the run.
 
             def body() -> Any:
-                with showing_progress():
-                    return Opaque(function(*args, **kwargs))
+                try:
+                    with showing_progress():
+                        return Opaque(function(*args, **kwargs))
+                except Exception as error:
+                    return failed_state(error)
 
             tracked = prefect.Flow(
                 body, name=name, description=function.__doc__, persist_result=False
@@ -72,6 +75,19 @@ def flow(name: str, part_of: str | None = None) -> Callable[[Callable[P, R]], Ca
         return call
 
     return decorate
+
+
+def failed_state(error: Exception) -> Any:
+    """What a flow returns in order to raise `error` for its caller.
+
+    One that it raised itself would be pickled to disk, with any password in it, even though results
+    are not persisted.
+    """
+    from prefect import get_run_logger
+    from prefect.states import Failed
+
+    get_run_logger().error("Encountered exception during execution: %r", error, exc_info=error)
+    return Failed(data=error, message=f"{type(error).__name__}: {error}")
 
 
 def notify_block(name: str, title: str, body: str) -> None:

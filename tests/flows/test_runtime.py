@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -30,6 +31,25 @@ def test_a_task_is_retried_quietly_unless_the_user_must_act(capfd):
     with pytest.raises(UsageError, match="wrong"):
         run([UsageError("wrong")])
     assert len(calls) == 4 and capfd.readouterr() == ("", "")
+
+
+def test_a_flows_error_reaches_its_caller_and_no_disk(prefect_env):
+    def fail():
+        raise error
+
+    def stored():
+        return set(Path(os.environ["PREFECT_HOME"]).glob("storage/*"))
+
+    error, before = CutlineError("ftp://ann:hunter2@host/a cannot be read."), stored()
+    with pytest.raises(CutlineError) as raised:
+        flow("outer")(flow("inner")(fail))()
+    assert raised.value is error and stored() == before
+    url, auth = prefect_env["PREFECT_API_URL"], prefect_env["PREFECT_API_AUTH_STRING"]
+    with httpx.Client(base_url=url, auth=tuple(auth.split(":")), trust_env=False) as client:
+        named = {"flows": {"name": {"any_": ["outer", "inner"]}}}
+        runs = client.post("/flow_runs/filter", json=named).json()
+    said = "CutlineError: ftp://ann@host/a cannot be read."
+    assert [(run["state_type"], run["state"]["message"]) for run in runs] == [("FAILED", said)] * 2
 
 
 def test_a_users_server_that_does_not_answer_is_named():
