@@ -1,10 +1,11 @@
 """Takes a backup: sends what is new, checks that nothing would be lost, then drops what is old."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,7 +29,13 @@ from .snapshot import covered_files, snapshot
 
 Files = dict[str, File]
 _ATTEMPTS = 3
-_DEPTHS = {"memories": 2, "models": 3}
+# A memory or a model is whole or useless. Its folder lies this deep in the workspace.
+_FOLDER_DEPTHS = {"memories": 2, "models": 3}
+# These are deleted in the course of things, by a takedown too, and a backup does not miss them.
+_TRANSIENT = (
+    *("corpora/", "drafts/", "vocabularies/lessons/", "vocabularies/vectors/"),
+    "forgetting.json",
+)
 
 
 @dataclass(frozen=True)
@@ -64,30 +71,20 @@ def backup(
         target = _open(home, place, known, force)
         if not (last := target.latest()) and target.manifests and not force:
             raise CutlineError(f"The manifest in {place} is damaged. --force writes a new one.")
-        sender = _Sender(target, last.files if last else {})
+        earlier = last.files if last else {}
         erased = known.erased - last.backups.erased if last else 0
         with home.lock("database"):
             restore_shards(home)  # The database may have the only copy of one.
             tables = {f"{OWN_TABLES}/{f.name}": f for f in save_own_tables(home, Path(scratch))}
 
-        # Most is sent before any lock is taken, so that the snapshot is soon over.
-        paths = covered_files(home)
-        gone = set() if force else sender.last.keys() - set(paths)
-        lost = _lost_rows(home, sender, gone, erased)
-        sender.send({path: home.root / path for path in paths} | tables)
-        for _ in range(_ATTEMPTS):
-            taken_at = now()
-            with snapshot(home) as (paths, unready):
-                files = sender.send({path: home.root / path for path in paths} | tables)
-                # A training may have put one model in another's place.
-                if all(sender.is_sent(p, home.root / p) for p in paths if not _comes_and_goes(p)):
-                    break
-        else:
-            raise CutlineError(f"Files in {home.root} keep changing. Run this again later.")
         if not force:
-            _lost_rows(home, sender, sender.last.keys() - files.keys() - gone, erased - lost)
-        earlier = {path: file for path, file in sender.last.items() if target.has(path, file)}
-        kept = [] if force else _keep_earlier(files, earlier, unready)
+            _refuse_lost_rows(home, target, earlier, set(covered_files(home)), erased)
+        sender = _Sender(target, earlier)
+        taken_at, files, incomplete = _send_snapshot(home, sender, tables)
+        kept = []
+        if not force:
+            _refuse_lost_rows(home, target, earlier, files, erased)  # A first sending takes hours.
+            kept = _keep_earlier(files, target, earlier, incomplete)
         if kept and erased > 0:
             raise CutlineError(
                 f"The backup's {kept[0]} may hold a photo that was forgotten, and here it is gone, "
@@ -131,16 +128,16 @@ def _open(home: Workspace, place: str, known: Backups, force: bool) -> Destinati
 
 
 class _Sender:
-    """A file whose size and time are as they were is not read, so rot in it spreads no further."""
+    """A file whose size and time are as they were is not read, so damage spreads no further."""
 
-    def __init__(self, target: Destination, last: Files) -> None:
-        self.target, self.last = target, last
+    def __init__(self, target: Destination, earlier: Files) -> None:
+        self._target, self._known = target, dict(earlier)
         self.sent: list[int] = []
-        self._known = dict(last)
+        """The size of each file that was sent."""
 
     def send(self, sources: Mapping[str, Path]) -> Files:
         """Return those that are now there. One that goes or changes meanwhile is left out."""
-        files = {p: self._known[p] for p, own in sources.items() if self.is_sent(p, own)}
+        files = {p: self._known[p] for p, source in sources.items() if self.is_sent(p, source)}
         with progress("Backing up", len(sources) - len(files)) as advance:
             for path in (path for path in sources if path not in files):
                 with suppress(Mismatch):
@@ -149,10 +146,12 @@ class _Sender:
         return dict(sorted(files.items()))
 
     def is_sent(self, path: str, source: Path) -> bool:
-        with suppress(FileNotFoundError):
-            if (file := self._known.get(path)) and (stat := source.stat()).st_size == file.size:
-                return stat.st_mtime_ns == file.modified_ns and self.target.has(path, file)
-        return False
+        try:
+            file, stat = self._known[path], source.stat()
+        except (KeyError, FileNotFoundError):
+            return False
+        is_unchanged = (stat.st_size, stat.st_mtime_ns) == (file.size, file.modified_ns)
+        return is_unchanged and self._target.has(path, file)
 
     def _send(self, path: str, source: Path) -> File:
         try:
@@ -162,73 +161,96 @@ class _Sender:
         with stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
             file = File(sha256=sha256, size=stream.tell(), modified_ns=stat.st_mtime_ns)
-            if not self.target.has(path, file):
-                with suppress(FileNotFoundError):  # It was merged, and the snapshot has its rows.
-                    if source.suffix == ".parquet" and not is_sound(source):
-                        raise CutlineError(
-                            f"{source} is damaged, so the last backup stays as it is. "
-                            "Run `cutline doctor --repair`. If that file is still there, delete it."
-                        )
+            if not self._target.has(path, file):
+                _refuse_damaged(source)
                 stream.seek(0)
-                self.target.put(stored_name(path, file), stream, file)
+                self._target.put(stored_name(path, file), stream, file)
                 self.sent.append(file.size)
         return file
+
+
+def _send_snapshot(
+    home: Workspace, sender: _Sender, tables: dict[str, Path]
+) -> tuple[datetime, Files, set[str]]:
+    """Return its time, its files, and the memories that were incomplete in it."""
+    # Most is sent before any lock is taken, so that the snapshot is soon over.
+    sender.send({path: home.root / path for path in covered_files(home)} | tables)
+    for _ in range(_ATTEMPTS):
+        taken_at = now()
+        with snapshot(home) as (paths, incomplete):
+            files = sender.send({path: home.root / path for path in paths} | tables)
+            # A training may have put one model in another's place.
+            lasting = (path for path in paths if not path.startswith(_TRANSIENT))
+            if all(sender.is_sent(path, home.root / path) for path in lasting):
+                return taken_at, files, incomplete
+    raise CutlineError(f"Files in {home.root} keep changing. Run this again later.")
+
+
+def _refuse_damaged(source: Path) -> None:
+    with suppress(FileNotFoundError):  # It was merged, and the snapshot has its rows.
+        if source.suffix == ".parquet" and not is_sound(source):
+            raise CutlineError(
+                f"{source} is damaged, so the last backup stays as it is. "
+                "Run `cutline doctor --repair`. If that file is still there, delete it."
+            )
 
 
 def _is_result(path: str) -> bool:
     return path.startswith(("tables/", "vectors/")) and path.endswith(".parquet")
 
 
-def _comes_and_goes(path: str) -> bool:
-    return path.startswith(
-        ("drafts/", "vocabularies/lessons/", "vocabularies/vectors/", "forgetting.")
-    )
-
-
-def _lost_rows(home: Workspace, sender: _Sender, gone: Collection[str], erased: int) -> int:
-    """Count the rows of `gone` shards that no merge kept. Refuse more than were `erased`."""
-    by_folder, lost = defaultdict(list), {}
-    for path in filter(_is_result, gone):
-        by_folder[(home.root / path).parent].append(path)
-    stores = {store.folder: store for store in result_stores(home)}
-    for folder, paths in by_folder.items():
-        parts = []
+def _refuse_lost_rows(
+    home: Workspace, target: Destination, earlier: Files, present: Collection[str], erased: int
+) -> None:
+    """Of the shards that have gone, a merge must have kept all rows but the number `erased`."""
+    gone = defaultdict(list)
+    for path in earlier:
+        if _is_result(path) and path not in present:
+            gone[(home.root / path).parent].append(path)
+    stores, lost = {store.folder: store for store in result_stores(home)}, Counter[Path]()
+    for folder, paths in gone.items():
+        store, keys = stores.get(folder), []  # A plug-in's table may have gone whole.
         for path in paths:
-            if sender.target.read(path, sender.last[path], data := BytesIO()):
+            if target.read(path, earlier[path], data := BytesIO()):
                 shard = pq.ParquetFile(pa.BufferReader(data.getvalue()))
-                parts.append(shard.read(stores[folder].key if folder in stores else []))
-        lost[folder] = stores[folder].lacks(parts) if folder in stores else sum(map(len, parts))
-    if (count := sum(lost.values())) > max(erased, 0):
+                keys.append(shard.read(store.key if store else []))
+        lost[folder] = store.lacks(keys) if store else sum(map(len, keys))
+    if lost.total() > max(erased, 0):
         raise CutlineError(
-            f"The backup in {sender.target.place} has {counted(count, 'row')} that this workspace "
-            f"lacks, most of them of {max(lost, key=lambda folder: lost[folder])}, so it stays as "
-            "it is. Shards were lost here, or a copy of this workspace has backed up there.\n"
+            f"The backup in {target.place} has {counted(lost.total(), 'row')} that this workspace "
+            f"lacks, most of them of {lost.most_common()[0][0]}, so it stays as it is. "
+            "Shards were lost here, or a copy of this workspace has backed up there.\n"
             "Run `cutline doctor --repair`, or restore it to another folder. --force replaces it."
         )
-    return count
 
 
-def _keep_earlier(files: Files, last: Files, unready: Collection[str]) -> list[str]:
+def _keep_earlier(
+    files: Files, target: Destination, earlier: Files, incomplete: Collection[str]
+) -> list[str]:
     """Put back in `files`, and name, each memory, model or other file that has lost something."""
-    wholes: dict[str, Files] = defaultdict(dict)
-    for path, file in last.items():
-        if not (_is_result(path) or _comes_and_goes(path)):
-            parts = path.split("/")
-            wholes["/".join(parts[: _DEPTHS.get(parts[0])])][path] = file
-
-    def is_same(path: str) -> bool:
-        return path in files and files[path].sha256 == last[path].sha256
-
-    kept = []
-    for name, own in wholes.items():
-        present = [path for path in files if path == name or path.startswith(f"{name}/")]
+    still_there = {path: file for path, file in earlier.items() if target.has(path, file)}
+    current, kept = _by_unit(files), []
+    for name, before in _by_unit(still_there).items():
+        after = current[name]
+        changed = {p for p in before if p not in after or after[p].sha256 != before[p].sha256}
         # Training again writes a new card. Under the old one, a model's files do not change.
-        card, is_intact = f"{name}/{CARD}", all(map(is_same, own))
-        is_harmed = card in own and not is_intact and (card not in files or is_same(card))
-        is_changing = name in unready and not (is_intact and len(present) == len(own))
-        if is_harmed or is_changing or not present:
-            for path in present:
+        card = f"{name}/{CARD}"
+        is_retrained = card in after and card in changed
+        is_harmed = card in before and changed and not is_retrained
+        is_changing = name in incomplete and (changed or len(after) != len(before))
+        if is_harmed or is_changing or not after:
+            for path in after:
                 del files[path]
-            files |= own
+            files |= before
             kept.append(name)
     return kept
+
+
+def _by_unit(files: Files) -> defaultdict[str, Files]:
+    """Group the files of each memory and model. Any other stands alone, but for the results."""
+    units: defaultdict[str, Files] = defaultdict(dict)
+    for path, file in files.items():
+        if not (_is_result(path) or path.startswith(_TRANSIENT)):
+            parts = path.split("/")
+            units["/".join(parts[: _FOLDER_DEPTHS.get(parts[0])])][path] = file
+    return units

@@ -3,14 +3,15 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from cutline.archive.saved import list_archives
 from cutline.archive.sources import is_gone
@@ -74,12 +75,13 @@ def restore(
     home = Workspace.open(workspace, to_restore=True)
     place = backup_place(source)
     with reported(f"Restoring from {place}"):
-        if not (manifest := (origin := Destination(place)).latest()):
+        origin = Destination(place)
+        if not (manifest := origin.latest()):
             if origin.manifests:
                 raise CutlineError(f"The manifest in {place} is damaged. Restore another backup.")
             raise UsageError(f"{place} holds no finished backup. Check the name, and the drive.")
         if dry_run:
-            damaged = _fetch(origin, manifest, None, skip_damaged)
+            damaged = _fetch("Checking", origin, manifest, origin.read, skip_damaged)
             return RestoreSummary(None, manifest.taken_at, len(manifest.files), damaged, [])
         if not is_url(place) and home.root.is_relative_to(place):
             raise UsageError(f"{home.root} lies in the backup. Name another --workspace.")
@@ -89,11 +91,8 @@ def restore(
             write_text(home.restoring, "")
             _clear(home, manifest)
             with TemporaryDirectory(".tmp", ".", home.root / "locks") as scratch:
-                places = {
-                    path: Path(scratch) / path if path.startswith(OWN_TABLES) else home.root / path
-                    for path in manifest.files
-                }
-                damaged = _fetch(origin, manifest, places, skip_damaged)
+                copy = partial(_copy, origin, home, Path(scratch))
+                damaged = _fetch("Restoring", origin, manifest, copy, skip_damaged)
                 for file in Path(scratch, OWN_TABLES).glob("*"):
                     load_own_table(home, file)
             manifest.backups.destinations[place] = manifest.taken_at
@@ -108,8 +107,10 @@ def restore(
 
 def _check_empty(home: Workspace) -> None:
     """A workspace may be a project's folder, so other files may lie beside what is restored."""
+    if home.restoring.exists():
+        return
     tops = [home.root / top for top in (*COVERED, "private") if top != home.marker.name]
-    for top in () if home.restoring.exists() else (*tops, home.database):
+    for top in (*tops, home.database):
         if top.is_file() or any(not path.is_dir() for path in top.rglob("*")):
             raise UsageError(
                 f"{home.root} holds a workspace already ({top.name}), and nothing is written over. "
@@ -129,15 +130,17 @@ def _clear(home: Workspace, manifest: Manifest) -> None:
 
 
 def _fetch(
-    origin: Destination, manifest: Manifest, places: dict[str, Path] | None, skip_damaged: bool
+    title: str,
+    origin: Destination,
+    manifest: Manifest,
+    fetch: Callable[[str, File], bool],
+    skip_damaged: bool,
 ) -> list[str]:
-    """Copy each file to its place, or without `places` only read it. Name the damaged ones."""
+    """Name the damaged files: those for which `fetch` returns False."""
     damaged = []
-    with progress("Restoring" if places else "Checking", len(manifest.files)) as advance:
+    with progress(title, len(manifest.files)) as advance:
         for path, file in manifest.files.items():
-            if not (
-                _place(origin, path, file, places[path]) if places else origin.read(path, file)
-            ):
+            if not fetch(path, file):
                 damaged.append(path)
             advance(1)
     if damaged and Destination(origin.place).manifests != origin.manifests:
@@ -154,7 +157,8 @@ def _fetch(
     return damaged
 
 
-def _place(origin: Destination, path: str, file: File, target: Path) -> bool:
+def _copy(origin: Destination, home: Workspace, scratch: Path, path: str, file: File) -> bool:
+    target = (scratch if path.startswith(OWN_TABLES) else home.root) / path
     if not (target.is_file() and file_sha256(target) == file.sha256):
         target.unlink(missing_ok=True)
         try:
@@ -173,19 +177,20 @@ def _follow_models(home: Workspace, before: Path) -> None:
     old, new = (json.dumps(f"{one}{os.sep}")[:-1] for one in (before / "models", home.models))
     for table, column in ((ARCHIVES, "settings"), (FOLDERS, "settings"), (RECIPES, "chosen")):
         store = table.store(home)
-        for path in store.paths() if old != new else ():
-            rows = store.read_shard(path)
-            if rows and any(old in text for text in rows[column].drop_null().to_pylist()):
-                moved = [row | {column: row[column].replace(old, new)} for row in rows.to_pylist()]
-                store.write(pa.Table.from_pylist(moved, table.schema), in_place_of=path)
-                path.unlink()
+        for path in store.paths():
+            if rows := store.read_shard(path):
+                moved = pc.replace_substring(rows[column], old, new)
+                if not moved.equals(rows[column]):
+                    store.write(rows.drop_columns(column).append_column(column, moved), path)
+                    path.unlink()
 
 
 def _derive(home: Workspace) -> None:
     """Make again what a backup leaves out, and end the runs that were going when it was taken."""
     for found in sorted(home.memories.glob(f"*/{MANIFEST}")):
         with suppress(CutlineError):  # `doctor` tells of it, and the rest is whole without it.
-            if (memory := open_memory(found.parent.name, found.parent)).manifest.fingerprint:
+            memory = open_memory(found.parent.name, found.parent)
+            if memory.manifest.fingerprint:
                 with memory_lock(memory):
                     derive(memory)
     if not home.is_outdated:
@@ -201,7 +206,8 @@ def _steps(home: Workspace, manifest: Manifest) -> Iterator[str]:
                 f"{path} is not there. Mount its drive, or say where its folder is now, and "
                 f"nothing is captioned again: {cure}"
             )
-    for archive in (archives := list_archives(home.root)):
+    archives = list_archives(home.root)
+    for archive in archives:
         if any(map(is_withheld, archive.routine.notify)):
             yield (
                 f"A backup holds no secrets. Give the addresses that {archive.name} notifies "

@@ -19,21 +19,23 @@ _MOST_LISTINGS = 10
 
 
 def covered_files(home: Workspace) -> list[str]:
-    def below(path: str) -> Iterator[str]:
-        try:
-            entries = [*os.scandir(home.root / path)]
-        except NotADirectoryError:
-            yield path
-        except FileNotFoundError:
-            return
-        else:
-            for entry in entries:
-                if is_covered(inner := f"{path}/{entry.name}"):
-                    yield from (
-                        [inner] if entry.is_file() else below(inner) if entry.is_dir() else ()
-                    )
+    return sorted(path for top in COVERED for path in _files_at(home, top))
 
-    return sorted(path for top in COVERED for path in below(top))
+
+def _files_at(home: Workspace, path: str) -> Iterator[str]:
+    try:
+        entries = [*os.scandir(home.root / path)]
+    except NotADirectoryError:
+        yield path
+        return
+    except FileNotFoundError:
+        return
+    for entry in entries:
+        if is_covered(inner := f"{path}/{entry.name}"):
+            if entry.is_file():
+                yield inner
+            elif entry.is_dir():
+                yield from _files_at(home, inner)
 
 
 @contextmanager
@@ -44,17 +46,18 @@ def snapshot(home: Workspace) -> Iterator[tuple[list[str], set[str]]]:
     """
     with ExitStack() as held:
         held.enter_context(home.lock("upkeep"))
-        unready = set()
+        incomplete = set()
         for folder in home.memories.glob("[!.]*/"):
             if not _hold_if_whole(held, folder):
-                unready.add(f"memories/{folder.name}")
+                incomplete.add(f"memories/{folder.name}")
         with people_lock(home):
             # Shards are now only added, so two equal listings show one moment.
             files = covered_files(home)
             for _ in range(_MOST_LISTINGS):
-                if files == (files := covered_files(home)):
+                before, files = files, covered_files(home)
+                if files == before:
                     break
-        yield files, unready
+        yield files, incomplete
 
 
 def _hold_if_whole(held: ExitStack, folder: Path) -> bool:

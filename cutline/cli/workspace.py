@@ -65,11 +65,13 @@ def status(
         return _print_progress(workspace, output)
     found, names = cutline.status(workspace, scan=scan), [field.name for field in fields(Status)]
     if output == "table":
-        results.print_table(names[:-2], ([*map(_brief, astuple(one)[:-2])] for one in found))
+        shown = [name for name in names if name not in ("last_backup", "detail")]
+        results.print_table(shown, ([_brief(vars(one)[name]) for name in shown] for one in found))
         _print_progress(workspace, output, _FOLDERS_SHOWN)
         print(f"\n{_backup_age(found[0].last_backup)}")
         for one in (one for one in found if one.detail):
-            print(f"\n{one.archive or 'The last run'}:", *map(_line, str(one.detail).splitlines()))
+            lines = map(_printable, str(one.detail).splitlines())
+            print(f"\n{one.archive or 'The last run'}:", *lines)
     else:
         results.PRINTERS[output](names, map(astuple, found))
     raise typer.Exit(min((one.exit_status for one in found if one.exit_status), default=0))
@@ -83,9 +85,9 @@ def _print_progress(workspace: Path | None, output: str, most: int | None = None
     rows = review_progress(Workspace.open(workspace).existing())
     folders = [row for row in rows if row["per"] == "folder"]
     shown = [row for row in rows if row["per"] != "folder"]
-    if most and not folders:
-        return
     if most:
+        if not folders:
+            return
         print()
         folders.sort(key=lambda row: -row["to_review"])
     shown += folders[:most]
@@ -106,7 +108,7 @@ def _backup_age(taken: datetime | None) -> str:
     return f"The last backup was taken {naturaltime(taken)}, on {_brief(taken)}."
 
 
-def _line(text: str) -> str:
+def _printable(text: str) -> str:
     return text if text.isprintable() else ascii(text)
 
 
@@ -166,5 +168,5 @@ def restore(
     Example: cutline restore /mnt/vault/cutline --workspace ~/cutline
     """
     done = cutline.restore(source, dry_run=dry_run, skip_damaged=skip_damaged, workspace=workspace)
-    print(done, *map(_line, done.steps), sep="\n")
+    print(done, *map(_printable, done.steps), sep="\n")
     raise typer.Exit(3 if done.damaged else 0)
