@@ -4,7 +4,7 @@ Each digest is of a kind and its values:
 
     image, picture  A file's SHA-256, and the hash that outlasts a change of its metadata.
     place           A path that held the photo. It stays out if it is edited there.
-    beside          A sidecar's path, or the name that a photo's sidecars share.
+    sidecar         A sidecar's path, or the name that a photo's sidecars share.
     seen            A path and its stamp, so that a run need not read the file again.
     name, record    What a catalogue calls the photo, and its row there.
     txt, xmp        What an export wrote in a path's sidecar, so that it can still be taken back.
@@ -17,6 +17,7 @@ import secrets
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
@@ -71,16 +72,16 @@ class KeptOut:
         [row["entry"]] = new_entries(1, self.last)
         row["added"] = sorted(set(map(self.digest, added)) - self.digests)
         row["removed"] = sorted(set(map(self.digest, removed)) & self.digests)
-        FORGOTTEN.append(home, [row | {"salt": self.salt}])
+        FORGOTTEN.append(home, [row | {"salt": self.salt, "decided_at": datetime.now(UTC)}])
 
     def follow(self, home: Workspace, moves: Iterable[tuple[str, str]]) -> None:
         """Keep out at each new path what was kept out at the old."""
-        keys: list[Key] = []
-        for old, new in moves if self else ():
-            if ("place", old) in self:
-                keys += [("place", new), *beside(new)]
-            elif self.is_beside(old):
-                keys.append(beside(new)[0])
+        keys = [
+            new_key
+            for old, new in (moves if self else ())
+            for old_key, new_key in zip(_place_keys(old), _place_keys(new), strict=True)
+            if old_key in self
+        ]
         if keys:
             self.record(home, keys)
 
@@ -89,16 +90,14 @@ class KeptOut:
 
     def skips(self, path: str, stamp: str) -> bool:
         """Whether a run passes over a file without reading it."""
-        return self.seen(path, stamp) in self or self.is_beside(path)
+        return self.seen(path, stamp) in self or self.is_sidecar(path)
 
-    def is_beside(self, path: str) -> bool:
-        if is_named_as_photo(path):
-            return False
-        # Google Takeout's is a.jpg.supplemental-metadata.json.
-        return any(key in self for key in (*beside(path), *beside(path.removesuffix(".json"))))
+    def is_sidecar(self, path: str) -> bool:
+        """Whether it is a forgotten photo's."""
+        return not is_named_as_photo(path) and any(key in self for key in _as_sidecar(path))
 
     def holds_path(self, path: str) -> bool:
-        return ("place", path) in self or self.is_beside(path)
+        return ("place", path) in self or self.is_sidecar(path)
 
     def admitted(self, rows: pa.Table) -> pa.Table:
         """Leave out the rows about forgotten photos, which a process may have had in hand."""
@@ -125,11 +124,20 @@ def _read(home: Workspace, _shards: tuple[str, ...]) -> KeptOut:
     return KeptOut(log[0]["salt"], frozenset(digests), undone, log[-1]["entry"])
 
 
-def beside(path: str) -> list[Key]:
+def sidecar_keys(path: str) -> list[Key]:
     """The keys that a photo shares with `a.xmp` and `a.jpg.xmp`."""
     folded = unicodedata.normalize("NFC", path).lower()
     stem = folded.rpartition(".")[0] if "." in folded.rpartition("/")[2] else folded
-    return [("beside", folded), ("beside", stem)]
+    return [("sidecar", folded), ("sidecar", stem)]
+
+
+def _as_sidecar(path: str) -> list[Key]:
+    """Google Takeout's is a.jpg.supplemental-metadata.json."""
+    return [*sidecar_keys(path), *sidecar_keys(path.removesuffix(".json"))]
+
+
+def _place_keys(path: str) -> list[Key]:
+    return [("place", path), *_as_sidecar(path)]
 
 
 def unfinished(home: Workspace) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from cutline.archive.items import record_gone
 from cutline.progress import notice
 from cutline.review.catalogues.forgotten import catalogue_keys
-from cutline.storage.kept_out import KeptOut, Key, beside
+from cutline.storage.kept_out import KeptOut, Key, sidecar_keys
 from cutline.storage.workspace import Workspace
 
 from .ledger import Ledger
@@ -14,7 +14,7 @@ from .reading import Opened
 
 def path_keys(path: str) -> list[Key]:
     """What keeps out a path, its sidecars and its row in a catalogue."""
-    return [("place", path), *beside(path), *catalogue_keys(path)]
+    return [("place", path), *sidecar_keys(path), *catalogue_keys(path)]
 
 
 def admitted(
@@ -46,8 +46,12 @@ def admitted(
             )
     for ledger in ledgers.values():
         ledger.forget(one.sha256 for one in out if one.sha256)
-    keys = [key for one in out for key in path_keys(one.file.path)]
-    keys += [kept_out.seen(one.file.path, one.file.stamp) for one in out if not one.unread]
+    keys: list[Key] = []
+    for one in out:
+        path = one.file.path
+        # At a known place, the takedown has settled which sidecars are a namesake's.
+        keys += catalogue_keys(path) if ("place", path) in kept_out else path_keys(path)
+        keys += [] if one.unread else [kept_out.seen(path, one.file.stamp)]
     if keys or freed:
         kept_out.record(home, keys, freed)
     if out:  # Each may have taken another photo's path.

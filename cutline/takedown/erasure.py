@@ -8,10 +8,9 @@ import json
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,15 +41,24 @@ IDS = ("sha256", "item", "entry", "key")
 PATHS = ("path", "sidecar", "source", "under", "image")
 # An archive's paths are its settings, which only its owner may change.
 _UNTOUCHED = (FORGOTTEN.name, ARCHIVES.name)
+# A text that may have a path or a hash within it, and where one may start and end.
 _MAY_MENTION = r"/\D|.[0-9a-f]{64}|[0-9a-f]{64}."
+_START, _END = re.compile(r"(?<![\w/])[\w/]"), re.compile(r"(?![\w/]|\.\w)")
+_REMEMBERING = ("withheld", "erased", "deleted_keywords")
 
 
 class Eraser:
     def __init__(self, home: Workspace, traces: Traces) -> None:
         self._home, self._traces, self._kept_out = home, traces, KeptOut.of(home)
-        self._quotes = set(traces.sentences.quotes)
-        self._heirs, self._inherited = set(traces.heirs), set(traces.inherited)
-        self._mentions = {*traces.ids, *traces.paths, *traces.names}
+        self._quotes = traces.sentences.quotes
+        self._mentions = traces.ids | traces.paths | traces.names
+        self._ids = pa.array(traces.ids, pa.string())
+        self._paths = pa.array(traces.paths | traces.names, pa.string())
+        self._whole_cells = pa.array(self._mentions | self._quotes, pa.string())
+        # A message or some JSON may have a path or a hash within it.
+        parts = traces.paths | {one for one in traces.ids if len(one) == 64}
+        self._parts = parts | {json.dumps(one)[1:-1] for one in parts}
+        self._lengths = sorted(set(map(len, self._parts)), reverse=True)
 
     def count(self) -> Counter[str]:
         """By table, how many rows go or change."""
@@ -72,14 +80,13 @@ class Eraser:
             memory = open_memory(manifest.parent.name, manifest.parent)
             if memory.manifest.learned or memory.name in stored:
                 with memory_lock(memory):
-                    _erase_from(
-                        open_memory(memory.name, memory.folder), stored.get(memory.name, ())
-                    )
+                    latest = open_memory(memory.name, memory.folder)
+                    _erase_from(latest, stored.get(memory.name, ()))
 
     def caches(self) -> Iterator[Path]:
         """List the files that hold a trace, of those that are made again when they are needed."""
         home, sentences = self._home, self._traces.sentences
-        ids, written = set(self._traces.ids), set(sentences.written)
+        ids, written = self._traces.ids, sentences.written
         for path in folder_of(home).glob("lessons/*/*.parquet"):
             if _holds(path, "sha256", ids.__contains__):
                 yield path
@@ -99,23 +106,27 @@ class Eraser:
         """The log of files comes first, which takes the photos out of every view."""
         tables = sorted(self._home.tables.glob("*/"), key=lambda one: one.name != FILE_LOG.name)
         for top in (*tables, self._home.vectors):
-            for folder in (top, *sorted(top.glob("*/"))) if top.name not in _UNTOUCHED else ():
-                yield from ((top.name, path) for path in _store(folder).paths())
+            if top.name not in _UNTOUCHED:
+                for folder in (top, *sorted(top.glob("*/"))):
+                    yield from ((top.name, path) for path in _store(folder).paths())
 
     def _erased(self, table: str, path: Path) -> tuple[pa.Table, int]:
-        """A shard is read with the columns that it has, which a plug-in may no longer declare."""
+        """Return a shard as it is to be, and how many of its rows go or change.
+
+        It is read with the columns that it has, which a plug-in may no longer declare.
+        """
         try:
             rows = pq.ParquetFile(path, page_checksum_verification=True).read()
         except (OSError, pa.ArrowException):
             if _store(path.parent).verify(path):
                 raise
             return pa.table({}), 0  # It was merged, or is now set aside.
-        changed = self._about(table, rows)
-        count, rows = int(changed.sum()), without(rows, changed)
+        gone = self._about(table, rows)
+        rows = without(rows, gone)
         changed = np.zeros(len(rows), bool)
-        if where(rows, "entry", self._traces.heirs).any():
+        if where(rows, "entry", self._traces.others_entries).any():
             before = rows.to_pylist()
-            after = list(map(self._disinherited, before))
+            after = list(map(self._without_old_texts, before))
             changed |= [a != b for a, b in zip(after, before, strict=True)]
             rows = pa.Table.from_pylist(after, rows.schema)
         for at, field in enumerate(rows.schema):
@@ -127,60 +138,56 @@ class Eraser:
                 if differs.any():
                     rows = rows.set_column(at, field, pa.array(after, field.type))
                     changed |= differs
-        return rows, count + int(changed.sum())
+        return rows, int(gone.sum() + changed.sum())
 
     def _about(self, table: str, rows: pa.Table) -> Mask:
-        by_id = np.any([where(rows, name, self._sets["ids"]) for name in IDS], axis=0)
-        by_path = np.any([where(rows, name, self._sets["paths"]) for name in PATHS], axis=0)
+        by_id = np.any([where(rows, name, self._ids) for name in IDS], axis=0)
+        by_path = np.any([where(rows, name, self._paths) for name in PATHS], axis=0)
         if table != FILE_LOG.name:  # There, an earlier picture would seem to be back at the path.
             for name in {"sha256", "item"}.intersection(rows.column_names):
                 by_path &= rows[name].is_null().to_numpy()
         about: Mask = by_id | by_path
         # What a person approved stays, and so does the note by which an export knows its text.
         if "entry" not in rows.column_names and table != SIDECARS.name:
-            borrowed = where(rows, "sha256", self._traces.sentences.borrowers)
-            about |= borrowed & where(rows, "caption", self._traces.sentences.quotes)
+            is_quoting = where(rows, "sha256", self._traces.sentences.quoting)
+            about |= is_quoting & where(rows, "caption", self._quotes)
         return about
 
-    def _disinherited(self, row: dict[str, Any]) -> dict[str, Any]:
+    def _without_old_texts(self, row: dict[str, Any]) -> dict[str, Any]:
         def stays(one: Any) -> bool:
-            return (one["term"] if isinstance(one, dict) else one) not in self._inherited
+            return (one["term"] if isinstance(one, dict) else one) not in self._traces.old_texts
 
-        names = ("withheld", "erased", "deleted_keywords") if row["entry"] in self._heirs else ()
-        return row | {name: [*filter(stays, row[name])] for name in names if row.get(name)}
-
-    @cached_property
-    def _sets(self) -> dict[str, pa.Array]:
-        traces = self._traces
-        sets = {
-            "ids": traces.ids,
-            "paths": [*traces.paths, *traces.names],
-            "mentions": [*self._mentions, *self._quotes],
-        }
-        return {name: pa.array(values, pa.string()) for name, values in sets.items()}
+        if row["entry"] not in self._traces.others_entries:
+            return row
+        return row | {name: [*filter(stays, row[name])] for name in _REMEMBERING if row.get(name)}
 
     def _may_mention(self, column: pa.ChunkedArray) -> bool:
+        """A quick test, which spares most columns a walk through their values."""
         for texts in _texts(column):
-            if pc.any(pc.is_in(texts, self._sets["mentions"].cast(texts.type))).as_py():
+            if pc.any(pc.is_in(texts, self._whole_cells.cast(texts.type))).as_py():
                 return True
             likely = texts.filter(pc.match_substring_regex(texts, _MAY_MENTION)).unique()
-            if any(map(self._pattern.search, likely.to_pylist())):
+            if any(self._blanked_within(text) != text for text in likely.to_pylist()):
                 return True
         return False
 
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        """Finds a path or a hash in a message, or in JSON."""
-        whole = [*self._traces.paths, *(one for one in self._traces.ids if len(one) == 64)]
-        forms = {form for one in whole for form in (one, json.dumps(one)[1:-1])}
-        either = "|".join(map(re.escape, sorted(forms, reverse=True))) or "(?!)"
-        return re.compile(rf"(?<![\w/])(?:{either})(?![\w/]|\.\w)")
+    def _blanked_within(self, text: str) -> str:
+        """One regular expression of all the parts would try each of them on every text."""
+        at = 0
+        while start := _START.search(text, at):
+            at = start.start()
+            for end in (at + length for length in self._lengths):
+                if text[at:end] in self._parts and _END.match(text, end):
+                    text = text[:at] + BLANK + text[end:]
+                    break
+            at += 1
+        return text
 
     def _blanked(self, value: Any) -> Any:
         """Return the value itself if it mentions nothing. A list loses the members that do."""
         after: object
         if isinstance(value, list):
-            after = [self._blanked(one) for one in value if not self._names(one)]
+            after = [self._blanked(one) for one in value if not self._is_mention(one)]
         elif isinstance(value, dict):
             after = {name: self._blanked(one) for name, one in value.items()}
         elif isinstance(value, tuple):  # An entry of a map.
@@ -190,19 +197,19 @@ class Eraser:
         elif value in self._mentions:  # Those that were equal stay so, and only those.
             after = f"{BLANK} {self._kept_out.digest(('blank', value))}"
         else:
-            after = self._pattern.sub(BLANK, value) if re.search(_MAY_MENTION, value) else value
+            after = self._blanked_within(value) if re.search(_MAY_MENTION, value) else value
         return value if after == value else after
 
-    def _names(self, member: Any) -> bool:
+    def _is_mention(self, member: Any) -> bool:
         if not isinstance(member, dict):
             return isinstance(member, str) and member in self._mentions
-        return member.get("text") in self._quotes or any(map(self._names, member.values()))
+        return member.get("text") in self._quotes or any(map(self._is_mention, member.values()))
 
 
-def _erase_from(memory: StoredMemory, keys: Sequence[int]) -> None:
+def _erase_from(memory: StoredMemory, keys: Collection[int]) -> None:
     for path in memory.shards.paths():
         rows = pq.ParquetFile(path).read()
-        if (gone := np.isin(rows["key"], np.array(keys, np.uint64))).any():
+        if (gone := np.isin(rows["key"], np.array([*keys], np.uint64))).any():
             _replace(path, rows.filter(~gone))
     if not (memory.manifest.learned or memory.shards.names()):  # It is as if never built.
         memory = replace(memory, manifest=replace(memory.manifest, sentences=0, fingerprint=""))

@@ -1,7 +1,7 @@
 """A takedown: find the photos -> show -> ask -> keep them out -> erase -> clean the sidecars."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,13 +17,14 @@ from cutline.review.app.drafts import discard_drafts
 from cutline.review.decisions.log import author_or_user
 from cutline.storage.backups import backup_lock, record_erasure
 from cutline.storage.database import empty_copy, refresh, restore_shards
-from cutline.storage.kept_out import KeptOut, Key, beside, unfinished
+from cutline.storage.kept_out import KeptOut, Key, sidecar_keys, unfinished
 from cutline.storage.migration import migrate
-from cutline.storage.runs import counted, now, without_runs
+from cutline.storage.runs import counted, without_runs
 from cutline.storage.workspace import Workspace
 
 from .erasure import Eraser, damaged, delete, half_written
-from .photos import find_photos, named_files, names_of
+from .named import named_sources, read_files
+from .photos import find_photos
 from .preview import Takedown, preview, unreached
 from .sidecars import plan_sidecars
 from .traces import Traces, find_traces
@@ -45,23 +46,31 @@ def forget(
     Their copies go too, and if asked their `near_duplicates`. `confirm` is shown what will go, and
     says whether to go on. An interrupted takedown is finished first, even without `paths`.
     """
-    home, named = _open(workspace), _listed(paths)
-    if not dry_run and (finished := _finish(home, named)):
-        return finished
+    home = _open(workspace)
+    finished = None if dry_run else _finish(home)
+    if finished and not paths:
+        return finished[1]
+    sources = named_sources(paths)
+    named = set(map(str, sources))
+    if finished and finished[0] == named:
+        return finished[1]
 
     def plan() -> tuple[Traces, Takedown]:
-        photos = find_photos(home, named, near_duplicates)
-        traces, beyond = find_traces(home, photos, author_or_user(author))
-        return traces, preview(home, photos, traces, beyond)
+        photos = find_photos(home, sources, near_duplicates)
+        traces, related = find_traces(home, photos, named, author_or_user(author))
+        return traces, preview(home, photos, traces, related)
 
-    state, (traces, shown) = _state(home), plan()
+    shards = _shards(home)
+    traces, shown = plan()
     if dry_run or (confirm and not confirm(shown)):
         return shown
     with _alone(home):
-        traces, latest = (traces, shown) if _state(home) == state else plan()
-        if latest.photos != shown.photos and confirm and not confirm(latest):
-            return latest
-        return replace(latest, faults=_carry_out(home, traces), is_done=True)
+        if _shards(home) != shards:  # Others have been at work meanwhile.
+            confirmed = shown.photos
+            traces, shown = plan()
+            if shown.photos != confirmed and confirm and not confirm(shown):
+                return shown
+        return replace(shown, faults=_carry_out(home, traces), is_done=True)
 
 
 def unforget(
@@ -71,7 +80,7 @@ def unforget(
     home = _open(workspace)
     _finish(home)
     with home.lock("forget"):
-        kept_out, files = KeptOut.of(home), named_files(home, _listed(paths))
+        kept_out, files = KeptOut.of(home), read_files(home, named_sources(paths), {})
         removed: list[Key] = []
         allowed: list[Key] = []
         stems = set()
@@ -85,8 +94,9 @@ def unforget(
             raise UsageError("No forgotten photo is there. Name its file, or a folder that has it.")
         for folder in filter(None, {local_path(f"{folder}/") for folder, _ in stems}):
             sidecars = (label(p) for p in folder.iterdir() if not is_named_as_photo(p.name))
-            removed += [beside(path)[0] for path in sidecars if _stem(path) in stems]
-        kept_out.record(home, allowed, removed, **_asked("undo", len(allowed), author))
+            removed += [sidecar_keys(path)[0] for path in sidecars if _stem(path) in stems]
+        who = author_or_user(author)
+        kept_out.record(home, allowed, removed, action="undo", photos=len(allowed), author=who)
     return len(allowed)
 
 
@@ -103,26 +113,12 @@ def _open(workspace: str | Path | None) -> Workspace:
     return home
 
 
-def _state(home: Workspace) -> list[Path]:
-    """It changes if others have been at work."""
-    return sorted([*home.tables.rglob("*.parquet"), *home.memories.glob("*/*.parquet")])
+def _shards(home: Workspace) -> set[Path]:
+    return {*home.tables.rglob("*.parquet"), *home.memories.glob("*/*.parquet")}
 
 
-def _listed(paths: Paths) -> list[str | Path]:
-    return [paths] if isinstance(paths, str | Path) else list(paths)
-
-
-def _asked(action: str, photos: int, author: str | None) -> dict[str, object]:
-    return {
-        "action": action,
-        "photos": photos,
-        "author": author_or_user(author),
-        "decided_at": now(),
-    }
-
-
-def _finish(home: Workspace, named: Sequence[str | Path] = ()) -> Takedown | None:
-    """Return the takedown that was unfinished, unless other photos are `named`."""
+def _finish(home: Workspace) -> tuple[set[str], Takedown] | None:
+    """Finish an interrupted takedown, if there is one. Also return the PATHs that it was given."""
     if not unfinished(home).exists():
         return None
     with _alone(home):
@@ -130,10 +126,8 @@ def _finish(home: Workspace, named: Sequence[str | Path] = ()) -> Takedown | Non
             return None
         notice(f"Finishing an interrupted takedown of {counted(len(traces.photos), 'photo')}.")
         faults = _carry_out(home, traces)
-    if named and names_of(named) != traces.named:
-        return None
-    shown = dict.fromkeys(traces.photos, "")
-    return Takedown(shown, {}, unreached=[*unreached(home, traces)], faults=faults, is_done=True)
+    shown, left = dict.fromkeys(traces.photos, ""), [*unreached(home, traces)]
+    return traces.named, Takedown(shown, {}, unreached=left, faults=faults, is_done=True)
 
 
 @contextmanager
@@ -154,21 +148,20 @@ def _carry_out(home: Workspace, traces: Traces) -> list[str]:
         # The database would bring back the rows of any shard that goes while it still has them.
         _empty_database(home)
         traces.save(home)
-        kept_out, keys = KeptOut.of(home), [tuple(key) for key in traces.keys]
-        if not all(key in kept_out for key in keys):
+        kept_out = KeptOut.of(home)
+        if not all(key in kept_out for key in traces.keys):
             let_in = [("allowed", one) for one in traces.ids]
-            kept_out.record(
-                home, keys, let_in, **_asked("forget", len(traces.photos), traces.author)
-            )
+            asked = {"action": "forget", "photos": len(traces.photos), "author": traces.author}
+            kept_out.record(home, traces.keys, let_in, **asked)
+        # Listed first: what another command begins to write from now on is not left over.
         eraser, leftovers = Eraser(home, traces), half_written(home)
         record_erasure(home, max(1, eraser.count().total()))
         eraser.erase_rows()
         eraser.erase_sentences()
-        discard_drafts(home, set(traces.ids))
-        # What another command began to write just now is not left over.
+        discard_drafts(home, traces.ids)
         for path in (*eraser.caches(), *leftovers, *damaged(home)):
             delete(path)
-        sidecars = plan_sidecars(traces.places, traces.shared, KeptOut.of(home))
+        sidecars = plan_sidecars(traces.places, traces.reused, KeptOut.of(home))
         faults = [*sidecars.faults, *sidecars.write()]
         KeptOut.of(home).record(home)  # The review app loads afresh when it sees a new entry.
         unfinished(home).unlink()

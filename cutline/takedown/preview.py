@@ -13,10 +13,9 @@ from cutline.storage.runs import counted
 from cutline.storage.workspace import Workspace
 
 from .erasure import Eraser, damaged
-from .photos import Photos
-from .traces import Beyond, Traces
+from .photos import NEAR, Photos
+from .traces import Related, Traces
 
-_NEAR = "a near duplicate"
 _UNCOMPARED = "SELECT count(*) FROM raw.images ANTI JOIN raw.twins USING (sha256)"
 _OWN_TABLES = """SELECT table_name FROM duckdb_tables()
 WHERE schema_name NOT IN ('raw', 'stored', 'latest') AND NOT temporary ORDER BY 1"""
@@ -53,41 +52,41 @@ class Takedown:
         return "\n\n".join("\n  ".join([top, *own]) for top, own in sections.items() if own)
 
 
-def preview(home: Workspace, photos: Photos, traces: Traces, beyond: Beyond) -> Takedown:
+def preview(home: Workspace, photos: Photos, traces: Traces, related: Related) -> Takedown:
     eraser = Eraser(home, traces)
     return Takedown(
         photos.shown,
         dict(sorted(eraser.count().items())),
-        list(_removed(home, eraser, traces, beyond)),
-        list(_kept(home, photos, traces, beyond)),
-        [*_outside(photos, beyond), *unreached(home, traces)],
-        beyond.sidecars.faults,
+        list(_removed(home, eraser, traces, related)),
+        list(_kept(home, photos, traces, related)),
+        [*_outside(photos, related), *unreached(home, traces)],
+        related.sidecars.faults,
     )
 
 
-def _removed(home: Workspace, eraser: Eraser, traces: Traces, beyond: Beyond) -> Iterator[str]:
+def _removed(home: Workspace, eraser: Eraser, traces: Traces, related: Related) -> Iterator[str]:
     for name, keys in traces.sentences.stored.items():
         yield (
             f"{counted(len(keys), 'sentence')} of the memory {name}. "
             "Photos that use it are captioned again at their next run."
         )
-    if borrowers := traces.sentences.borrowers:
-        yield f"The machine's captions of {counted(len(borrowers), 'other photo')}, which quote it."
+    if quoting := traces.sentences.quoting:
+        yield f"The machine's captions of {counted(len(quoting), 'other photo')}, which quote it."
     if caches := list(eraser.caches()):
         yield f"{counted(len(caches), 'file')} of examples for training and keywords."
-    for sidecar, data in beyond.sidecars.changes:
+    for sidecar, data in related.sidecars.changes:
         yield f"Cutline's text in {label(sidecar.path)}" + ("." if data else ", and so that file.")
     for path in damaged(home):
         yield f"{path}, which is damaged and cannot be searched. It may hold other photos' rows."
 
 
-def _kept(home: Workspace, photos: Photos, traces: Traces, beyond: Beyond) -> Iterator[str]:
-    for path, why in (beyond.sharing | dict.fromkeys(photos.kept_near, _NEAR)).items():
-        cure = "Add --near-duplicates" if why == _NEAR else "Name it too"
+def _kept(home: Workspace, photos: Photos, traces: Traces, related: Related) -> Iterator[str]:
+    for path, why in (related.sharing | dict.fromkeys(photos.near_duplicates, NEAR)).items():
+        cure = "Add --near-duplicates" if why == NEAR else "Name it too"
         yield f"{path} ({why}), and all that is said of it. {cure}, to forget it."
-    for path in beyond.sidecars.peoples:
+    for path in related.sidecars.with_more:
         yield f"What people or other programs wrote in {path}."
-    for rule, words in beyond.rules.items():
+    for rule, words in related.rules.items():
         yield f"Rule {rule} of `cutline replace`, which says {words!r} and holds for other photos."
     for archive in list_archives(home.root):
         for path in set(archive.paths).intersection(traces.paths):
@@ -99,8 +98,8 @@ def _kept(home: Workspace, photos: Photos, traces: Traces, beyond: Beyond) -> It
         )
 
 
-def _outside(photos: Photos, beyond: Beyond) -> Iterator[str]:
-    yield from (f"{path}, a copy that an export made." for path in beyond.copies)
+def _outside(photos: Photos, related: Related) -> Iterator[str]:
+    yield from (f"{path}, a copy that an export made." for path in sorted(related.copies))
     folders = {local.parent for path in photos.files if (local := local_path(path))}
     for folder in sorted(folder for folder in folders if not os.path.isdir(folder)):  # noqa: PTH112
         yield f"Any sidecar in {folder}, which is not there. Mount its drive, and forget it again."

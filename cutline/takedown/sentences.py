@@ -23,13 +23,13 @@ _QUOTING = """SELECT DISTINCT sha256, caption FROM (
 
 @dataclass(frozen=True)
 class Sentences:
-    written: list[int] = field(default_factory=list)
+    written: set[int]
     """The keys of those that people wrote of these photos alone."""
-    stored: dict[str, list[int]] = field(default_factory=dict)
+    stored: dict[str, set[int]] = field(default_factory=dict)
     """By memory, the keys of the rows that go."""
-    quotes: list[str] = field(default_factory=list)
+    quotes: set[str] = field(default_factory=set)
     """As other photos' captions and evidence have them."""
-    borrowers: list[str] = field(default_factory=list)
+    quoting: set[str] = field(default_factory=set)
     """The images that the machine gave one of them as its caption."""
 
 
@@ -38,26 +38,28 @@ def find_sentences(
     hashes: Collection[str],
     described: Collection[str],
     texts: Collection[str],
-    standing: Collection[str],
+    others_texts: Collection[str],
 ) -> Sentences:
-    """`texts` are people's, of the images `described`. Other photos have those `standing`."""
+    """`texts` are people's, of the images `described`. Other photos have `others_texts`."""
     written = {key for text in texts for key in _keys(text)}
     if written:
-        written -= {key for text in standing for key in _keys(text)}
-    if len(memories := list_memories(home.root)) == 1 or not (described or texts):
-        return Sentences(sorted(written))
-    stored, gone, staying = dict[str, list[int]](), set[str](), set[int]()
+        written -= {key for text in others_texts for key in _keys(text)}
+    memories = list_memories(home.root)
+    if [memory.name for memory in memories] == [starter.NAME] or not (described or texts):
+        return Sentences(written)
+    stored, gone, staying = dict[str, set[int]](), set[str](), set[int]()
     for memory in memories:
         rows = memory.shards.read(["key", "text"]).to_pydict()
         held = dict(zip(rows["key"], rows["text"], strict=True))
         if memory.manifest.learned:
-            own = {k for k, t in held.items() if any(k in learned_keys(h, t) for h in described)}
+            own = {key for key, text in held.items() if _is_learned_from(described, key, text)}
             staying.update(_subject(held[key]) for key in held.keys() - own)
         else:
             own = set() if memory.name == starter.NAME else written & held.keys()
             staying.update(held.keys() - own)
-        gone.update(held[key] for key in own)
-        stored |= {memory.name: sorted(own)} if own else {}
+        if own:
+            gone.update(held[key] for key in own)
+            stored[memory.name] = own
     # A memory has dropped what it learned from a caption that was corrected since.
     gone.update(one for own in wordings([*texts, *gone]) for one in own)
     forms = (shortenings(split_medium(visible_part(sentence))[1]) for sentence in gone)
@@ -68,15 +70,15 @@ def find_sentences(
         return bool(text and _subject(text) in subjects and sentence_key(text) not in staying)
 
     retrieved = query(home, _RETRIEVED)["text"].to_pylist() if subjects else []
-    quotes = pa.table({"text": pa.array(filter(is_quote, retrieved), pa.string())})
-    quoting = query(home, _QUOTING, quotes=quotes).to_pylist()
-    quoting = [row for row in quoting if is_quote(row["caption"]) and row["sha256"] not in hashes]
-    return Sentences(
-        sorted(written),
-        stored,
-        sorted({*quotes["text"].to_pylist(), *(row["caption"] for row in quoting)}),
-        sorted({row["sha256"] for row in quoting}),
-    )
+    quotes = set(filter(is_quote, retrieved))
+    rows = query(home, _QUOTING, quotes=pa.table({"text": pa.array(quotes, pa.string())}))
+    quoting = [r for r in rows.to_pylist() if is_quote(r["caption"]) and r["sha256"] not in hashes]
+    quotes.update(row["caption"] for row in quoting)
+    return Sentences(written, stored, quotes, {row["sha256"] for row in quoting})
+
+
+def _is_learned_from(images: Collection[str], key: int, text: str) -> bool:
+    return any(key in learned_keys(sha256, text) for sha256 in images)
 
 
 def _keys(text: str) -> list[int]:

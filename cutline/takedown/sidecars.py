@@ -20,7 +20,7 @@ from cutline.storage.kept_out import KeptOut
 class Sidecars:
     changes: list[tuple[Sidecar, bytes]] = field(default_factory=list)
     """What each becomes. One with nothing left is deleted."""
-    peoples: list[str] = field(default_factory=list)
+    with_more: list[str] = field(default_factory=list)
     """Those that hold more than Cutline put there."""
     faults: list[str] = field(default_factory=list)
 
@@ -35,7 +35,7 @@ class Sidecars:
         return faults
 
 
-def plan_sidecars(places: Iterable[str], held: Collection[str], kept_out: KeptOut) -> Sidecars:
+def plan_sidecars(places: Iterable[str], reused: Collection[str], kept_out: KeptOut) -> Sidecars:
     """Of a sidecar that is another photo's too, only a forgotten photo's own text is touched."""
     folders, plan = defaultdict(list), Sidecars()
     for path in sorted(places):
@@ -51,7 +51,7 @@ def plan_sidecars(places: Iterable[str], held: Collection[str], kept_out: KeptOu
             for photo in photos:
                 path = label(folder / photo)
                 for name, is_shared in names.existing(photo).items():
-                    named[name][path] = not (is_shared or path in held)
+                    named[name][path] = not (is_shared or path in reused)
         for name, claims in named.items():
             try:
                 _plan(plan, Sidecar.read(folder / name), claims, kept_out)
@@ -67,18 +67,19 @@ def _plan(plan: Sidecars, sidecar: Sidecar, claims: Mapping[str, bool], kept_out
         return any((sidecar.path.suffix.lower()[1:], path, text) in kept_out for path in claims)
 
     is_own, data = any(claims.values()), None
-    if not sidecar.data:
+    if not sidecar.data:  # A text file.
         data = b"" if is_ours(sidecar.text) else None
     elif is_own or is_ours(sidecar.text):
         packet = Packet(sidecar.data)
         take_back_caption(packet, [*filter(is_ours, map(clean_text, packet.texts()))])
         _take_back_keywords(packet)
         copy_fields(packet, Blocks(), ())
-        data = None if not packet.changed else b"" if is_bare(packet) else bytes(packet)
+        if packet.changed:
+            data = b"" if is_bare(packet) else bytes(packet)
     if data is not None:
         plan.changes.append((sidecar, data))
     if is_own and data != b"":
-        plan.peoples.append(label(sidecar.path))
+        plan.with_more.append(label(sidecar.path))
 
 
 def _take_back_keywords(packet: Packet) -> None:

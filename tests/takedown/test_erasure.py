@@ -212,6 +212,24 @@ def test_no_byte_of_it_is_left_and_no_other_row_has_changed(everything, photos, 
     assert holders(workspace.root, *everything) == []
 
 
+def test_the_next_backup_drops_it_unasked(everything, photos, tmp_path):
+    cutline.backup(tmp_path / "vault")
+    cutline.forget(photos / EDNA)
+    assert cutline.backup(tmp_path / "vault").kept == []
+    assert holders(tmp_path / "vault", *everything) == []
+
+
+def test_a_message_loses_its_path_and_hash_and_no_longer_one(photos, workspace):
+    photos.run({"edna 1.jpg": "a woman"})
+    path, sha256 = photos / "edna 1.jpg", photos.sha256("edna 1.jpg")
+    longer = f"{path}.bak, {path}s and /old{path}"
+    run = Run("archive", "", "", "", [], {}, {})
+    run.ended("failed", f"{path} ({sha256}) is not {longer}, but {path}.").save(workspace)
+    cutline.forget(path)
+    [row] = cutline.sql("SELECT error FROM runs WHERE status = 'failed'")
+    assert row["error"] == f"[forgotten] ([forgotten]) is not {longer}, but [forgotten]."
+
+
 def test_a_shard_that_only_the_database_still_has_keeps_its_other_rows(photos, workspace):
     photos.run({"edna.jpg": "a woman", "barn.jpg": "a barn"})
     cutline.decide([photos / "edna.jpg", photos / "barn.jpg"], caption="Seen.")

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import zipfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from leaks import holders
 
 import cutline
+from cutline.archive.listing import _Lister
 from cutline.errors import CutlineError, UsageError
 from cutline.storage.workspace import Workspace
 
@@ -214,3 +216,35 @@ def test_a_workspace_of_an_earlier_format_forgets_too(version, workspace):
     assert {row["path"]: row for row in cutline.sql("FROM photos")} == before
     with pytest.raises(UsageError, match="forgotten already"):
         cutline.forget(path)
+
+
+def test_the_sidecars_that_a_shells_star_brings_along_are_passed_over(pair, workspace):
+    pair.describe("barn.xmp", "By the road.")
+    pair.rerun()
+    assert pair.shown("caption")["barn.jpg"] == ("By the road.",)
+    cutline.export("txt")
+    done = cutline.forget([*pair.folder.glob("edna.*"), pair / "barn.xmp"])
+    assert list(done.photos) == [str(pair / "edna.jpg")] and not (pair / "edna.txt").exists()
+    assert pair.shown("caption") == {"barn.jpg": ("By the road.",)}
+    with pytest.raises(UsageError, match="There is no photo at"):
+        cutline.forget(pair / "barn.xmp")
+
+
+def test_our_text_leaves_a_sidecar_that_was_renamed_since_the_last_run(pair):
+    cutline.export("txt")
+    for suffix in (".jpg", ".txt"):
+        (pair / f"edna{suffix}").rename(pair / f"porch{suffix}")
+    cutline.forget(pair / "porch.jpg")
+    assert not holders(pair.folder, "Quellby")
+
+
+def test_a_zip_file_is_listed_once_however_many_members_are_named(photos, monkeypatch):
+    names = [f"{number}.jpg" for number in range(3)]
+    with zipfile.ZipFile(photos / "box.zip", "w") as box:
+        for name in names:
+            box.write(photos.draw(name), name)
+    photos.run({f"box.zip!/{name}": "a woman" for name in names})
+    listed, lister = [], _Lister.add
+    monkeypatch.setattr(_Lister, "add", lambda *given: (listed.append(given), lister(*given)))
+    done = cutline.forget([f"{photos / 'box.zip'}!/{name}" for name in names], dry_run=True)
+    assert (len(done.photos), len(listed)) == (3, 1)

@@ -169,3 +169,17 @@ def test_it_waits_for_a_run_and_takes_what_that_wrote(photos, workspace, monkeyp
         assert holders(workspace.tables, "Quellby")
     takedown.join()
     assert not holders(workspace.root, "Quellby")
+
+
+def test_a_namesake_that_stays_keeps_its_sidecar_when_they_move(
+    photos, caption, workspace, tmp_path
+):
+    for name in ("007.jpg", "007.tif"):
+        photos.draw(name)
+    caption()
+    cutline.forget(photos / "007.jpg")
+    photos.describe("007.xmp", "A barn.")
+    old, photos.folder = str(photos.folder), photos.folder.rename(tmp_path / "new")
+    move_items(workspace, old, str(photos.folder))
+    caption()
+    assert photos.shown("caption") == {"007.tif": ("A barn.",)}

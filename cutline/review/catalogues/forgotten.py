@@ -24,11 +24,11 @@ def catalogue_keys(path: str) -> Iterator[Key]:
 
 def is_forgotten(kept_out: KeptOut, cell: str, under: str, record: str | None) -> bool:
     """For a row without a photo. Another box may have a 001.jpg too, whose row must wait for it."""
+    if ("record", record or "") in kept_out:
+        return True
     spellings = map(_spelled, {cell, *names_in(cell)})
-    return ("record", record or "") in kept_out or any(
-        (("name", folder, stem) if folder else ("name within", under, stem)) in kept_out
-        for folder, stem in spellings
-    )
+    keys = (("name", f, stem) if f else ("name within", under, stem) for f, stem in spellings)
+    return any(key in kept_out for key in keys)
 
 
 def without_forgotten(
@@ -50,9 +50,11 @@ def _checked(kept_out: KeptOut, named: Named, under: str, fields: Fields) -> Nam
     folder, stem = _spelled(named.name)
     if not named.photos:
         is_out = is_forgotten(kept_out, named.name, under, fields["record"])
+    elif named.is_guess:
+        by_row = ("record", fields["record"]) in kept_out and ("name within", "", stem) in kept_out
+        is_out = by_row or ("name", folder, stem) in kept_out
     else:
-        is_its = ("record", fields["record"]) in kept_out and ("name within", "", stem) in kept_out
-        is_out = named.is_guess and (is_its or ("name", folder, stem) in kept_out)
+        is_out = False
     return Named(named.name, why_not=_WHY_NOT) if is_out else named
 
 
