@@ -10,8 +10,10 @@ from collections.abc import Collection, Mapping
 
 from cutline.formats.metadata.authorship import (
     ALT_MARK,
+    ALT_TEXT,
     CAPTION_MARK,
     FIELD_MARK,
+    LONG_ALT_TEXT,
     QUOTE_MARK,
     SUBJECTS,
     TREES,
@@ -32,7 +34,6 @@ from cutline.formats.metadata.xmp import (
 from cutline.formats.text import clean_text
 from cutline.review.decisions.log import ALT_TEXT_LIMIT
 
-ALT_TEXT, LONG_ALT_TEXT = "Iptc4xmpCore:AltTextAccessibility", "Iptc4xmpCore:ExtDescrAccessibility"
 ALT_FIELDS = (ALT_TEXT, LONG_ALT_TEXT)
 SIDECAR_FOR = "photoshop:SidecarForExtension"
 _NO_ALT_TEXT = ["none"]

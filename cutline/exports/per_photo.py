@@ -45,7 +45,9 @@ SELECT path, sha256, caption, if(winner = 'restored', 'review', source) AS sourc
     if(status = 'unreviewed', machine_caption, NULL) AS machine_caption, maker, keywords,
     [l FOR l IN coalesce(lineages, []) IF lower(l[-1]) IN [lower(t) FOR t IN keywords]] AS lineages,
     coalesce(own_keywords, []) AS peoples_keywords, coalesce(keyword_paths, []) AS keyword_paths,
-    coalesce(takeout, []) AS takeout, embedded, if($kind = 'txt', NULL, alt_text) AS alt_text,
+    coalesce(takeout, []) AS takeout, embedded,
+    -- Alt text that is in the photo's files already is no reason to give it a sidecar.
+    if($kind = 'txt' OR $kind = 'xmp' AND is_files_alt_text, NULL, alt_text) AS alt_text,
     alt_status <> 'unreviewed' AS is_alt_reviewed, coalesce(is_alt_only, false) AS is_alt_only,
     coalesce(ours.texts, []) AS ours, coalesce(theirs.texts, []) AS overwritten,
     coalesce(caption IN (sidecar, embedded), false) AS is_quoted,

@@ -29,7 +29,7 @@ SELECT * REPLACE (
         alt_text, NULL) AS alt_text
 ), concat_ws(', ', captioner, model) AS maker,
     -- Whether it is exported for its alt text, even if not for its caption.
-    alt_decision IS NOT NULL AND ($statuses IS NULL OR alt_text IS NULL
+    alt_action IS NOT NULL AND ($statuses IS NULL OR alt_text IS NULL
         OR alt_status IN $statuses::VARCHAR[]) AS has_own_alt_text
 FROM ({{photos}}) WHERE {UNDER} AND ($archive IS NULL OR archive = $archive)"""
 _CHOSEN = """CREATE TEMPORARY TABLE chosen AS FROM selected
@@ -52,7 +52,7 @@ SELECT * REPLACE (
     if(keeps_alt_text, alt_text, raw.with_lettering(machine_caption, raw.lettering(text)))
         AS alt_text
 ) FROM (
-    SELECT *, alt_decision IS NOT NULL OR list_contains(rejected, machine_caption)
+    SELECT *, alt_action IS NOT NULL OR list_contains(rejected, machine_caption)
         OR is_persons AND (is_reviewers OR alt_follows) AS keeps_alt_text
     FROM joined
 )"""

@@ -20,7 +20,8 @@ verdicts AS (
 ),
 alt_verdicts AS (
     SELECT item, entry AS alt_decision, split_part(action, '_', 1) AS alt_action,
-        alt_text AS decided_alt_text
+        alt_text AS decided_alt_text,
+        list(coalesce(replaced, alt_text)) OVER (PARTITION BY item) AS seen_alt_texts
     FROM logged WHERE ends_with(action, '_alt_text') AND NOT undone
     QUALIFY row_number() OVER (PARTITION BY item ORDER BY entry DESC) = 1
 ),

@@ -5,7 +5,7 @@ SELECT unnest(if(photos IS NULL, [raw.stem(sidecar)], [raw.folded(one) FOR one I
 FROM (
     FROM raw.sidecar_readings SEMI JOIN (
         FROM raw.sidecar_readings
-        WHERE len(descriptions) + len(keywords) > 0 OR coalesce(taken, digitized) IS NOT NULL
+        WHERE len(descriptions) + len(keywords) > 0 OR coalesce(taken, digitized, alt_text) IS NOT NULL
     ) USING (sidecar)
     QUALIFY row_number() OVER (PARTITION BY sidecar ORDER BY entry DESC) = 1
 );
@@ -52,6 +52,7 @@ beside AS (
         flatten(list(raw.without(keywords, borrowed) ORDER BY rank) FILTER (is_own)) AS keywords,
         flatten(list(raw.without(paths, borrowed) ORDER BY rank) FILTER (is_own)) AS paths,
         arg_min(taken, rank) FILTER (is_own) AS taken, min(digitized) FILTER (is_own) AS digitized,
+        arg_min(alt_text, rank) FILTER (is_own) AS alt_text,
         bool_and(is_takeout) FILTER (is_own AND taken IS NOT NULL) AS is_utc,
         flatten(list([{'text': one, 'at': changed_at} FOR one IN descriptions])) AS changes,
         flatten(list(deleted_keywords) FILTER (is_own)) AS deleted_keywords,
@@ -62,7 +63,7 @@ beside AS (
 inside AS MATERIALIZED (
     FROM (
         FROM raw.embedded WHERE len(descriptions) + len(keywords) > 0
-            OR coalesce(taken, digitized) IS NOT NULL
+            OR coalesce(taken, digitized, alt_text) IS NOT NULL
     ) e ANTI JOIN (FROM raw.embedded WHERE paths IS NOT NULL) again
         ON again.sha256 = e.sha256 AND e.paths IS NULL
     QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY shard DESC) = 1
@@ -76,7 +77,8 @@ overlooked AS (
 ),
 returned AS MATERIALIZED (
     FROM raw.sidecars WHERE kind = 'xmp' AND caption IN (
-        SELECT unnest(descriptions) FROM readings UNION ALL SELECT unnest(descriptions) FROM inside
+        SELECT unnest(descriptions || [alt_text]) FROM readings
+        UNION ALL SELECT unnest(descriptions || [alt_text]) FROM inside
     )
 ),
 gathered AS (
@@ -89,6 +91,8 @@ gathered AS (
         list_concat(b.every_text, i.descriptions) AS file_texts,
         -- All that a catalogue or a file says of it, or said of the picture that it displaced.
         list_concat([c.description, d.description], raw.without(file_texts, own)) AS notes,
+        [one FOR one IN [if(displaced IS NULL, b.alt_text, NULL), i.alt_text]
+            IF one IS NOT NULL AND NOT list_contains(own, one)][1] AS file_alt_text,
         list_concat(b.takeout, u.texts, []) AS overlooked,
         list_concat(raw.without(b.keywords, withheld), i.keywords, []) AS file_keywords,
         list_concat(c.keywords, file_keywords) AS keywords,
@@ -117,7 +121,7 @@ chosen AS (
 )
 SELECT item, path, sha256, archive, is_placed, displaced, withheld, catalogue, sidecar, embedded,
     keywords, file_keywords, keyword_paths, file_texts, takeout, overlooked, erased, erased_at, taken,
-    notes, coalesce(deleted_keywords, []) AS deleted_keywords,
+    notes, file_alt_text, coalesce(deleted_keywords, []) AS deleted_keywords,
     list_filter(changes, lambda one: one.text = sidecar)[1].at AS sidecar_changed_at,
     CASE WHEN displaced IS NOT NULL THEN 'replaced' WHEN is_shared THEN 'shared sidecar' END AS doubt
 FROM chosen;

@@ -37,11 +37,17 @@ WITH weighed AS (
                 AND NOT list_contains(decided_texts, embedded)
                 AND NOT list_contains(overlooked, embedded) THEN 'embedded'
             ELSE 'review'
-        END AS winner
+        END AS winner,
+        -- Alt text that a person put in the files counts as an edit, until review overrules it.
+        file_alt_text IS NOT NULL AND NOT coalesce(list_contains(seen_alt_texts, file_alt_text), false)
+            AS is_files_alt_text
     FROM raw.undecided LEFT JOIN raw.decided USING (item)
 ),
 settled AS (
-    SELECT *,
+    SELECT * REPLACE (
+            if(is_files_alt_text, 'edit', alt_action) AS alt_action,
+            if(is_files_alt_text, file_alt_text, decided_alt_text) AS decided_alt_text
+        ),
         CASE winner WHEN 'catalogue' THEN catalogue WHEN 'sidecar' THEN sidecar
             WHEN 'embedded' THEN embedded WHEN 'restored' THEN restored.text
             WHEN 'machine' THEN machine_caption ELSE if(action <> 'reject', decided_caption, NULL)
@@ -82,7 +88,7 @@ shown AS (
         coalesce(caption, newer, decided_caption) AS shown,
         CASE WHEN newer IS NOT NULL THEN 'new caption' WHEN action IS NULL THEN doubt END AS flag,
         -- Changes whenever people's work on the item does.
-        left(md5(concat_ws('|', item, decision, alt_decision, added, removed,
+        left(md5(concat_ws('|', item, decision, alt_decision, file_alt_text, added, removed,
             if(winner = 'machine', NULL, caption))), 12) AS revision,
         -- A note is a description from a catalogue or a file. It seldom says what can be seen.
         CASE WHEN source IS DISTINCT FROM 'review' THEN coalesce(source <> 'machine', false)

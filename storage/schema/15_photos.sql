@@ -18,7 +18,7 @@ QUALIFY row_number() OVER (PARTITION BY t.path, t.stage ORDER BY t.started_at DE
 -- A row for each path that now holds a photo, with the caption that counts. Start here.
 --   source: Where `caption` is from: review, catalogue, sidecar, embedded or machine.
 --   status: unreviewed, approved, edited or rejected. After a rejection `caption` is null.
---   alt_text: A person's, else the machine's or the reviewer's caption with any short lettering. Never a catalogue's or a file's description.
+--   alt_text: A person's, from review or the photo's files, else the machine's or the reviewer's caption with any short lettering. Never a catalogue's or a file's description.
 --   alt_status: As `status`, for `alt_text`.
 --   machine_caption: The saved archive's captioner's, else the latest run's, whatever people wrote. The rules of `cutline replace` apply.
 --   text: What `--ocr` read. A blank line parts the pages.

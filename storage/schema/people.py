@@ -16,6 +16,7 @@ EMBEDDED = stage_table(
         ("paths", _TEXTS),  # As Places|Italy. Null in the rows of format 2, which read less.
         ("taken", _TEXT),  # As formats/dates.py gives it.
         ("digitized", _TEXT),
+        ("alt_text", _TEXT),
     ],
 )
 
@@ -60,6 +61,7 @@ SIDECAR_READINGS = log_table(
         ("digitized", _TEXT),
         ("copied", _TEXTS),  # What bears the mark of having been copied into it by an export.
         ("photos", _TEXTS),  # For Google Takeout's JSON, the paths that its photo may have.
+        ("alt_text", _TEXT),
     ],
 )
 

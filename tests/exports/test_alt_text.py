@@ -140,3 +140,29 @@ def test_a_person_may_copy_the_caption_into_alt_text_that_an_export_left_empty(p
     (photos / "a.xmp").write_bytes(bytes(packet))
     export("xmp")
     assert texts(photos.sidecar("a.xmp")) == ("A dog.", "A dog.", "")
+
+
+def test_a_persons_alt_text_in_the_files_counts_and_ours_does_not(photos):
+    def write(name, text, description=None):
+        (packet := photos.sidecar(name)).set_languages(ALT_TEXT, {"x-default": text})
+        (photos / name).write_bytes(bytes(packet))
+        photos.describe(name, description)
+
+    def inside(packet, _):
+        packet.set_languages(ALT_TEXT, {"x-default": "A pup."})
+
+    (file := photos.draw("inside.jpg")).write_bytes(rewrite_embedded(file.read_bytes(), inside))
+    write("beside.xmp", "A dog."), write("older.xmp", NOTE, description=NOTE)
+    photos.run(dict.fromkeys(["beside.jpg", "inside.jpg", "older.jpg", "ours.jpg"], "a wolf"))
+    export("xmp")
+    assert list(photos.shown("alt_text, alt_status").values()) == [
+        ("A dog.", "edited"),
+        ("A pup.", "edited"),
+        *[("a wolf", "unreviewed")] * 2,
+    ]
+    # The later of review and the file has the last word.
+    decide([photos / "beside.jpg", photos / "ours.jpg"], alt_text="A hound.")
+    write("ours.xmp", "A fox.")
+    export("xmp")
+    shown = photos.shown("alt_text")
+    assert (shown["beside.jpg"], shown["ours.jpg"]) == (("A hound.",), ("A fox.",))

@@ -14,6 +14,7 @@ from cutline.hashing import digest
 
 from .xmp import DEFAULT, DESCRIPTION, TIFF_DESCRIPTION, Packet, is_translation, tag_of
 
+ALT_TEXT, LONG_ALT_TEXT = "Iptc4xmpCore:AltTextAccessibility", "Iptc4xmpCore:ExtDescrAccessibility"
 CAPTION_MARK = "cutline:MachineCaptionDigest"
 """Holds while the text is as Cutline wrote it, so a person's edit makes the text theirs."""
 QUOTE_MARK = "cutline:CopiedCaptionDigests"
@@ -84,6 +85,7 @@ class Written:
     """Those of the descriptions that stand in a field for comments."""
     copied: tuple[str, ...] = ()
     """Those of the descriptions, keywords and paths that Cutline brought here from elsewhere."""
+    alt_text: str | None = None
 
 
 def is_boilerplate(text: str) -> bool:
@@ -137,7 +139,19 @@ def written_in(
     scanned = first_date([*digitized, *own("exif:DateTimeDigitized", "xmp:CreateDate")])
     dates = [*exif_taken, *own("exif:DateTimeOriginal", "photoshop:DateCreated"), *iptc_taken]
     taken = date_taken(dates, scanned)
-    return Written(tuple(texts), tuple(terms), tuple(paths), taken, scanned, copied=tuple(copied))
+    alt_text = _alt_text(packet) if own(ALT_TEXT) else None
+    return Written(
+        tuple(texts), tuple(terms), tuple(paths), taken, scanned, (), tuple(copied), alt_text
+    )
+
+
+def _alt_text(packet: Packet) -> str | None:
+    texts = _tidy(t for k, t in packet.languages(ALT_TEXT).items() if not is_translation(k))
+    if not (marks := packet.values(ALT_MARK)):  # An earlier release wrote the caption there.
+        marks = [*packet.values(CAPTION_MARK), *map(caption_mark, packet.values(DESCRIPTION))]
+        if any(caption_mark(whole) in marks for whole in packet.values(LONG_ALT_TEXT)):
+            return None
+    return next((t for t in texts if not (caption_mark(t) in marks or is_boilerplate(t))), None)
 
 
 def _keywords(packet: Packet, others: Iterable[str]) -> tuple[list[str], list[str], list[str]]:

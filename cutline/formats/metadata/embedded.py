@@ -53,7 +53,7 @@ def read_embedded(data: bytes | mmap.mmap) -> Written:
 
 def embedded_row(data: bytes) -> dict[str, Any]:
     """Return all that the stage `embedded` stores of a file."""
-    stored = ("descriptions", "keywords", "paths", "taken", "digitized")
+    stored = ("descriptions", "keywords", "paths", "taken", "digitized", "alt_text")
     written = read_embedded(data)
     return {"picture": picture_hash(data), **{name: getattr(written, name) for name in stored}}
 
