@@ -20,7 +20,8 @@ class RunSettings(Section):
     """How many photos are read and decoded at once. The default is one a core, from 4 to 16."""
     feeders: int | None = bounded(None, ge=0, le=256)
     """Processes that do all of a photo's work but the models', so that a GPU need not wait. On
-    `cuda`, 1,000 files or more get one for every two cores, up to 8. Ray's workers have none."""
+    `cuda` with four cores or more, a run of 1,000 files gets one for every two cores, up to 8.
+    Ray's workers have none, and a served model or a plug-in's stage gets none unasked."""
     decode_seconds: float = bounded(120.0, gt=0, le=86_400)
     """A file that takes longer to decode is a failure. A huge picture gets ten times as long."""
     exclude: tuple[str, ...] = ()

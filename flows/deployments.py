@@ -22,7 +22,7 @@ from . import archive as archives
 from . import benchmark as benchmarks
 from . import memory as memories
 from .engine.display import name_run, showing_progress
-from .engine.runtime import turn
+from .engine.runtime import returning_errors, turn
 from .engine.server import NO_ANALYTICS
 from .verify import verify_benchmark
 
@@ -52,6 +52,7 @@ def _with_choices(flow: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @prefect.flow(name="caption", persist_result=False)
+@returning_errors
 @_with_choices
 def caption(
     paths: list[str],
@@ -80,6 +81,7 @@ def caption(
 
 
 @prefect.flow(name="run-archive", persist_result=False)
+@returning_errors
 def run_archive(
     name: str,
     workspace: str | None = None,
@@ -100,6 +102,7 @@ def run_archive(
 
 
 @prefect.flow(name="build-memory", persist_result=False)
+@returning_errors
 def build_memory(
     name: str,
     sources: list[str],
@@ -123,6 +126,7 @@ def build_memory(
 
 
 @prefect.flow(name="benchmark", persist_result=False)
+@returning_errors
 def benchmark(
     config: str,
     data: str | None = None,

@@ -26,7 +26,7 @@ from cutline.storage.workspace import Workspace
 from cutline.tasks.runtime import Opaque
 
 from .display import showing_progress
-from .server import local_server, start_early, without_analytics
+from .server import is_private, local_server, start_early, without_analytics
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -53,12 +53,10 @@ def flow(name: str, part_of: str | None = None) -> Callable[[Callable[P, R]], Ca
             ):
                 return function(*args, **kwargs)  # Its deployment has already begun the run.
 
+            @returning_errors
             def body() -> Any:
-                try:
-                    with showing_progress():
-                        return Opaque(function(*args, **kwargs))
-                except Exception as error:
-                    return failed_state(error)
+                with showing_progress():
+                    return Opaque(function(*args, **kwargs))
 
             tracked = prefect.Flow(
                 body, name=name, description=function.__doc__, persist_result=False
@@ -77,17 +75,27 @@ def flow(name: str, part_of: str | None = None) -> Callable[[Callable[P, R]], Ca
     return decorate
 
 
-def failed_state(error: Exception) -> Any:
-    """What a flow returns in order to raise `error` for its caller.
+def returning_errors(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Let a flow fail by returning its error, which Prefect then raises for the flow's caller.
 
-    One that it raised itself would be pickled to disk, with any password in it, even though results
-    are not persisted.
+    One that the flow raised would be pickled to disk, with any password in it, even though results
+    are not persisted. The private server is told only its type, since it may name a photo.
     """
-    from prefect import get_run_logger
-    from prefect.states import Failed
 
-    get_run_logger().error("Encountered exception during execution: %r", error, exc_info=error)
-    return Failed(data=error, message=f"{type(error).__name__}: {error}")
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> Any:
+        from prefect import get_run_logger
+        from prefect.states import Failed
+
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            if is_private():
+                return Failed(data=error, message=type(error).__name__)
+            get_run_logger().exception("Encountered exception during execution: %r", error)
+            return Failed(data=error, message=f"{type(error).__name__}: {error}")
+
+    return call
 
 
 def notify_block(name: str, title: str, body: str) -> None:

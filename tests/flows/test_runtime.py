@@ -12,7 +12,7 @@ import pytest
 from archives import wait_for
 
 from cutline.errors import CutlineError, UsageError
-from cutline.flows.engine.runtime import flow
+from cutline.flows.engine.runtime import connected, flow
 from cutline.tasks.runtime import task
 
 
@@ -33,22 +33,31 @@ def test_a_task_is_retried_quietly_unless_the_user_must_act(capfd):
     assert len(calls) == 4 and capfd.readouterr() == ("", "")
 
 
-def test_a_flows_error_reaches_its_caller_and_no_disk(prefect_env):
+@pytest.mark.parametrize(
+    ("is_private", "said"),
+    [(True, "CutlineError"), (False, "CutlineError: ftp://ann@host/a cannot be read.")],
+)
+def test_a_flows_error_reaches_its_caller_and_no_disk(prefect_env, monkeypatch, is_private, said):
+    from cutline.flows import deployments
+
     def fail():
         raise error
 
     def stored():
         return set(Path(os.environ["PREFECT_HOME"]).glob("storage/*"))
 
+    monkeypatch.setattr("cutline.flows.engine.runtime.is_private", lambda: is_private)
+    names = [f"outer-{is_private}", f"inner-{is_private}"]
     error, before = CutlineError("ftp://ann:hunter2@host/a cannot be read."), stored()
     with pytest.raises(CutlineError) as raised:
-        flow("outer")(flow("inner")(fail))()
+        flow(names[0])(flow(names[1])(fail))()
+    with connected(), pytest.raises(UsageError, match="nowhere"):
+        deployments.run_archive("nowhere")
     assert raised.value is error and stored() == before
     url, auth = prefect_env["PREFECT_API_URL"], prefect_env["PREFECT_API_AUTH_STRING"]
     with httpx.Client(base_url=url, auth=tuple(auth.split(":")), trust_env=False) as client:
-        named = {"flows": {"name": {"any_": ["outer", "inner"]}}}
+        named = {"flows": {"name": {"any_": names}}}
         runs = client.post("/flow_runs/filter", json=named).json()
-    said = "CutlineError: ftp://ann@host/a cannot be read."
     assert [(run["state_type"], run["state"]["message"]) for run in runs] == [("FAILED", said)] * 2
 
 
