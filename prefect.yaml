@@ -35,7 +35,7 @@ definitions:
         paths: ["{{ $CUTLINE_ARCHIVE }}"]
       build:
         - cutline.flows.deployments.require_archive: {}
-    archive: &archive # One that `cutline archive add` saved: --param name=NAME
+    archive: &archive # All that `cutline archive add` saved, or one: --param name=NAME
       tags: [cutline]
       entrypoint: cutline.flows.deployments:run_archive
     memory: &memory

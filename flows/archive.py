@@ -44,6 +44,25 @@ def run_archive(name: str, workspace: str | Path | None = None, **options: Any) 
     return _run(home, find_archive(home, name), Choices(), options)
 
 
+def run_archives(
+    names: Sequence[str], workspace: str | Path | None, **options: Any
+) -> Iterator[Run]:
+    """Run those that are named, or all. One that fails does not hold up the others."""
+    if not (names := names or [archive.name for archive in list_archives(workspace)]):
+        raise UsageError("There is no saved archive. `cutline archive add` saves one.")
+    errors = []
+    for name in names:
+        try:
+            yield run_archive(name, workspace, **options)
+        except CutlineError as error:
+            errors.append(error)
+    if errors:
+        worst, *others = sorted(errors, key=lambda error: error.exit_status)
+        for other in others:
+            notice(f"Error: {other}")
+        raise worst
+
+
 def run_paths(
     paths: Sequence[str], choices: Choices, home: Workspace, **options: Any
 ) -> Iterator[Run]:

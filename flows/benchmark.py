@@ -91,6 +91,7 @@ def benchmark(
         opened = open_lock(values, path, root)
         if opened.missing and not only:
             raise UsageError(opened.why_missing)
+        notice("Running this lock as a config. To check its inputs and scores, add --verify.")
         written, names, stated = opened.config, opened.names, opened.lock.tolerance
     else:
         written = read_benchmark(path, data)

@@ -1,9 +1,8 @@
 """The flows as Prefect deploys them, with parameters that are plain JSON."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Any
@@ -77,13 +76,13 @@ def caption(
         paths, given, home, refresh=refresh, dry_run=dry_run, limit=limit, **options
     )
     with text_encoding(encoding):
-        return _in_turn(workspace, lambda: runs)
+        return _in_turn(workspace, runs)
 
 
 @prefect.flow(name="run-archive", persist_result=False)
 @returning_errors
 def run_archive(
-    name: str,
+    name: str | None = None,
     workspace: str | None = None,
     retry_failed: bool = False,
     confirm_removals: bool = False,
@@ -91,14 +90,17 @@ def run_archive(
     dry_run: bool = False,
     encoding: str | None = None,
 ) -> Any:
-    """Caption a saved archive its own way, make its exports, and tell of any failure."""
-    name_run(name, f"archive:{name}")
-    options: dict[str, Any] = {"retry_failed": retry_failed, "confirm_removals": confirm_removals}
-    run = partial(
-        archives.run_archive, name, workspace, refresh=refresh, dry_run=dry_run, **options
+    """Caption a saved archive its own way, make its exports, and tell of any failure.
+
+    Without a `name`, every saved archive runs in turn.
+    """
+    name_run(name or "all", *([f"archive:{name}"] if name else []))
+    options = {"retry_failed": retry_failed, "confirm_removals": confirm_removals}
+    runs = archives.run_archives(
+        [name] if name else [], workspace, refresh=refresh, dry_run=dry_run, **options
     )
     with text_encoding(encoding):
-        return _in_turn(workspace, lambda: [run()], name)
+        return _in_turn(workspace, runs, name or "")
 
 
 @prefect.flow(name="build-memory", persist_result=False)
@@ -151,13 +153,14 @@ def benchmark(
             raise CutlineError("\n".join(found.remarks))
 
 
-def _in_turn(workspace: str | None, runs: Callable[[], Iterable[Run]], archive: str = "") -> Any:
+def _in_turn(workspace: str | None, runs: Iterator[Run], archive: str = "") -> Any:
     try:
         with _turn(workspace, False, archive) as free:
             if not free:
                 return prefect.states.Cancelled(message="The last run is still going.")
-            for run in runs():
+            for run in runs:
                 notice(run.summary())
+                prefect.get_run_logger().info(run.summary())
     except Exception as error:
         notice(f"Error: {error}")
         raise

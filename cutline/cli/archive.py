@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import cutline
-from cutline.errors import CutlineError, UsageError
-from cutline.progress import notice
 
 from .caption import tell
 from .options import (
@@ -25,7 +23,6 @@ from .results import PRINTERS
 
 if TYPE_CHECKING:
     from cutline.archive.saved import Archive
-    from cutline.storage.runs import Run
 
 app = typer.Typer()
 
@@ -192,28 +189,10 @@ def run(
 
     Example: cutline archive run town
     """
-    if not (names := names or [archive.name for archive in cutline.list_archives(workspace)]):
-        raise UsageError("There is no saved archive. `cutline archive add` saves one.")
-    options: dict[str, Any] = {"retry_failed": retry_failed, "confirm_removals": confirm_removals}
-    errors: list[CutlineError] = []
+    from cutline.flows.archive import run_archives
 
-    def runs() -> Iterator["Run"]:
-        for name in names:
-            try:
-                yield cutline.run_archive(
-                    name, workspace, refresh=refresh, dry_run=dry_run, **options
-                )
-            except CutlineError as error:  # One archive's drive does not hold up the others.
-                notice(f"Error: {error}")
-                errors.append(error)
-
-    try:
-        tell(runs())
-    except typer.Exit:
-        if not errors:
-            raise
-    if errors:
-        raise typer.Exit(min(error.exit_status for error in errors))
+    options = {"retry_failed": retry_failed, "confirm_removals": confirm_removals}
+    tell(run_archives(names or (), workspace, refresh=refresh, dry_run=dry_run, **options))
 
 
 @app.command()

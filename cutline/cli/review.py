@@ -221,6 +221,8 @@ def import_(
 
     Example: cutline catalogue import catalogue.xlsx --under /mnt/archive/postcards
     """
+    from cutline.storage.runs import counted
+
     done = cutline.import_catalogue(
         file,
         under=under,
@@ -238,11 +240,12 @@ def import_(
     _print_columns(done.columns)
     if done.photos:
         notice(
-            f"{done.photos:,} photos joined, {done.described:,} of them with a description. "
-            f"Without a partner: {len(done.lone_rows):,} rows and {len(done.lone_photos):,} photos."
+            f"{counted(done.photos, 'photo')} joined, {done.described:,} of them with a "
+            f"description. Without a partner: {counted(len(done.lone_rows), 'row')} and "
+            f"{counted(len(done.lone_photos), 'photo')}."
         )
     if done.waiting:
-        notice(f"{done.waiting:,} rows wait, and join their photos when a run finds them.")
+        notice(f"{counted(done.waiting, 'row')} will wait, until a run finds the photos.")
     if done.withdrawn:
         notice(f"{done.withdrawn:,} photos are no longer in it, and lose their earlier rows.")
     if dry_run:

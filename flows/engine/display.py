@@ -54,9 +54,12 @@ def name_run(subject: str, *tags: str, **parameters: object) -> None:
     context = FlowRunContext.get()
     assert context and context.flow and context.flow_run
     run = context.flow_run
+    run.tags = sorted({"cutline", *tags, *run.tags})
+    if (archives := sum(tag.startswith("archive:") for tag in run.tags)) > 1:
+        subject = f"{archives} archives"
     shown = {
         "name": f"{context.flow.name} {subject}",
-        "tags": sorted({"cutline", *tags, *run.tags}),
+        "tags": run.tags,
         "parameters": run.parameters or parameters,
     }
     context.client.update_flow_run(run.id, **_without_secrets(shown))

@@ -227,7 +227,9 @@ def test_the_data_may_lie_beside_the_lock_or_under_data_which_wins(project, cli,
 
 def test_a_lock_runs_like_a_config_and_gives_the_same_lock(project, cli, sql):
     again = project.root / "again"
-    assert cli("benchmark", project.lock, "--only", "theirs", "--output", again).status == 0
+    done = cli("benchmark", project.lock, "--only", "theirs", "--output", again)
+    assert done.status == 0 and "add --verify" in done.err
+    assert "The lock leaves out meacap-tot, nic." in done.err
     assert sql("SELECT name FROM leaderboard") == [{"name": "theirs"}]
     first, second = project.read(), yaml.safe_load((again / LOCK).read_text())
     assert second["scores"] == first["scores"][2:]
@@ -292,6 +294,7 @@ def test_a_wrong_call_is_explained(verify, cli, project, computes_nothing):
         (("--output", project.lock.parent), "would be replaced"),
         (("--only", "nick"), "Unknown row 'nick'"),
         (("--tolerance", "nan"), "--tolerance cannot be"),
+        (("--data", project.root / "typo"), "typo is no folder"),
         (("--fresh",), "Leave out --fresh"),
     ):
         found = verify(*options)

@@ -248,6 +248,11 @@ def test_a_lock_is_written_to_a_url_and_verified_from_there(here, cli, s3, tmp_p
     assert cli("benchmark", lock, "--verify", *data).status == 0
     assert cli("benchmark", lock, "--verify", "--data", here).status == 0
     assert "Not found in s3://archive/out." in cli("benchmark", lock, "--verify").err
+    for folder, status in (("../data", 0), (f"../../../{here.name}", 1)):
+        monkeypatch.chdir(here.parent)
+        moved = f"{text}\nfolders: [{folder}]".encode()
+        s3.client.put_object(Bucket="archive", Key=f"out/{LOCK}", Body=moved)
+        assert cli("benchmark", lock, "--verify").status == status
 
 
 def test_files_of_one_name_get_different_names(tmp_path):

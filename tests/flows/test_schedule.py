@@ -22,6 +22,7 @@ from typer.main import get_command
 import cutline
 from cutline.cli.app import app
 from cutline.configs.choices import Choices
+from cutline.errors import CutlineError
 from cutline.flows.engine.display import name_run, publish
 from cutline.flows.engine.runtime import connected, flow, turn
 from cutline.formats.text_tables import TextTable
@@ -190,6 +191,18 @@ def test_a_run_shows_its_parameters_without_secrets_its_text_as_text_and_its_pro
     assert artifacts_of(seen, run) == {"words": words, "cells": [{"Photo": markup}], None: 100}
 
 
+def test_a_run_of_several_archives_is_tagged_with_each(seen):
+    @flow("several")
+    def run():
+        for name in ("town", "farm"):
+            name_run(name, f"archive:{name}")
+
+    run()
+    [shown] = seen("/flow_runs/filter", flows={"name": {"any_": ["several"]}})
+    assert shown["name"] == "several 2 archives"
+    assert sorted(shown["tags"]) == ["archive:farm", "archive:town", "cutline"]
+
+
 def test_a_run_outlives_an_artifact_that_the_server_refuses(seen, capfd):
     @flow("show")
     def show():
@@ -281,6 +294,18 @@ def test_the_deployed_flows_take_any_option_and_run_a_saved_archive(
         chosen = {"quality": "fast", "keywords": ["tgm"], "ocr": True, "overrides": {"a.b": 1}}
         deployments.caption([str(photos)], limit=3, **chosen)
     assert given == [(Choices(**chosen), 3)]
+
+
+def test_a_deployment_without_a_name_runs_every_archive_though_one_fails(echo, miniature, tmp_path):
+    from cutline.flows import deployments
+
+    for first, name in enumerate(("away", "farm", "town")):
+        photos = write_photos(tmp_path / name, 1, first)
+        cutline.add_archive(name, photos, config=miniature.config, export="txt")
+    shutil.rmtree(tmp_path / "away")
+    with connected(), pytest.raises(CutlineError, match="away"):
+        deployments.run_archive()
+    assert sorted(path.parent.name for path in tmp_path.glob("*/photo*.txt")) == ["farm", "town"]
 
 
 def test_one_archives_run_holds_up_its_next_but_no_other_archives(monkeypatch):

@@ -79,7 +79,7 @@ class OpenedLock:
     @property
     def why_missing(self) -> str:
         searched = " or ".join(map(unfolded, self.names.searched))
-        cure = "Name the folder that holds it with --data."
+        cure = f"Name the folder that holds it with --data, which stands for {DATA}."
         return f"Missing: {', '.join(self.missing)}. Not found in {searched}. {cure}"
 
 
@@ -107,7 +107,9 @@ def open_lock(
         raise UsageError(f"{path} names a `config`, which no lock may. Write out its settings.")
     for name in set(only) - (labels := {row.label for row in config.rows}):
         raise unknown_name("row", name, labels)
-    beside = [Path(os.path.normpath(folder / one)) for one in lock.folders if folder.is_absolute()]
+    beside = [Path(os.path.normpath(folder / one)) for one in lock.folders]
+    if not folder.is_absolute():  # A lock at a URL may look no further than its own bucket.
+        beside = [one for one in beside if one.parts[:2] == folder.parts[:2]]
     names, missing = FileNames(data, [folder, *beside]), dict[str, None]()
 
     def located(key: str, text: str) -> str:

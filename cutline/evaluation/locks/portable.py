@@ -42,6 +42,8 @@ def as_folder(location: str | Path) -> Path:
 
 
 def data_folder(data: str | Path | None) -> Path | None:
+    if data and not as_url(data) and not as_folder(data).is_dir():
+        raise UsageError(f"--data {data} is no folder. Check the path.")
     return as_folder(given) if (given := data or os.environ.get("CUTLINE_DATA")) else None
 
 

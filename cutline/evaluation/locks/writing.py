@@ -72,6 +72,8 @@ def write_lock(
         notice(f"The lock leaves out {row}, since it can hold no address or program in a `grid`.")
     if not (labels := {cell.row.label for cell in plan.cells} - unfit):
         return
+    if left_out := [row.label for row in plan.config.rows if row.label not in labels | unfit]:
+        notice(f"The lock leaves out {', '.join(left_out)}. To lock every row, leave out --only.")
     plan, inputs, unknown = describe_stored(_as_run(plan, labels), home, confirm)
     used = find_used(plan, inputs)
     hub, (photos, listed) = hub_hashes(used), photo_hashes(used)

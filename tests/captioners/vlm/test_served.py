@@ -252,7 +252,7 @@ def test_a_catalogue_imported_first_gives_that_run_its_context(
     (folder := tmp_path / "scans").mkdir()
     photo(0).save(folder / "a.jpg")
     (table := tmp_path / "c.csv").write_text("file,title,date\na.jpg,Rex,1931\nb.jpg,Tom,")
-    assert "2 rows wait" in cli("catalogue", "import", table).err
+    assert "2 rows will wait" in cli("catalogue", "import", table).err
     settings = world.encoders | {"api.url": server.url}
     command = ["caption", folder, "--captioner", "api:big", "--without=keywords", "--context"]
     command += ["--memory=scenes", "--model=scenes"]
