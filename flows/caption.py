@@ -127,7 +127,7 @@ def caption_runs(
                 if not dry_run and remember(job.stages, resolved, archive, sources, bool(limit)):
                     drop_other_vocabularies(home, run.run_id, job.stages)
             forecast(job, run, found)
-            run = dry_run_of(run, found) if dry_run else _carry_out(run, job, found)
+            run = dry_run_of(run, job, found) if dry_run else _carry_out(run, job, found)
         yield run
 
 

@@ -16,8 +16,9 @@ import cutline
 
 GUIDE = Path(__file__).parents[1] / "docs/guides/collection.md"
 FORGOTTEN, NAME = "89-1163.jpg", "Ottoline Featherstonehaugh"
-KEPT = """SELECT parse_filename(path) AS file, item, caption, alt_text, source, status, keywords
-FROM photos ORDER BY file"""
+MENDED = "mended"
+KEPT = """SELECT parse_filename(path) AS file, item, caption, alt_text, alt_status, source,
+status, keywords FROM photos ORDER BY file"""
 
 
 def rows(path):
@@ -66,6 +67,11 @@ def review_together():
     cutline.decide(f"idaho/images/{FORGOTTEN}", caption=f"{NAME} in the mine.")
 
 
+def unreviewed_caption():
+    [row] = cutline.sql("FROM photos WHERE alt_status = 'unreviewed' ORDER BY path LIMIT 1")
+    return row["machine_caption"]
+
+
 @pytest.mark.real_models("HuggingFaceTB/SmolVLM-500M-Instruct")
 def test_the_guide_to_a_whole_collection_gives_what_it_says(idaho, cli, monkeypatch):
     shown, before = {}, {}
@@ -80,6 +86,9 @@ def test_the_guide_to_a_whole_collection_gives_what_it_says(idaho, cli, monkeypa
         else:
             if "--grades" in arguments:
                 grade(arguments[-1])
+            if arguments[0] == "replace":  # The guide's mistake is in none of these few photos.
+                slip = max(re.findall(r"(?<= )[a-z]+(?=[ .])", unreviewed_caption()), key=len)
+                arguments[1:3] = slip, MENDED
             step = " ".join(arguments[: 2 if arguments[0] in ("archive", "catalogue") else 1])
             before.setdefault(step, cutline.sql(KEPT) if step != "restore" else None)
             outcome = cli(*arguments, *["--yes"] * (step == "forget"))
@@ -93,11 +102,11 @@ def test_the_guide_to_a_whole_collection_gives_what_it_says(idaho, cli, monkeypa
     reviewed, replaced = before["replace"], before["catalogue fill"]
     assert [row["status"] for row in reviewed] == [row["status"] for row in replaced]
     assert all(row["alt_text"] and "Anaconda" not in row["alt_text"] for row in replaced)
-    slips = [
-        [row for row in photos if "black-and-white photograph" in row["alt_text"]]
-        for photos in (reviewed, replaced)
-    ]
-    assert slips[0] and not slips[1]
+    changed = [(old, new) for old, new in zip(reviewed, replaced, strict=True) if old != new]
+    assert any(MENDED in new["alt_text"] for _, new in changed)
+    for old, new in changed:
+        assert new["status"] == "unreviewed" and new["alt_status"] == old["alt_status"]
+        assert slip in f"{old['caption']} {old['alt_text']}" and slip not in new["alt_text"].split()
 
     filled = {row["filename"]: row for row in rows("filled.csv")}
     for row in replaced:

@@ -161,9 +161,11 @@ def show(output: RowsOption = "table", workspace: WorkspaceOption = None) -> Non
     rows = []
     for archive in cutline.list_archives(workspace):
         own, routine = defaults | archive.settings, archive.routine
-        schedule = (routine.cron, routine.exports, [*map(shown, routine.notify)], routine.backup)
-        rows.append((archive.name, archive.paths, *map(own.get, chosen), *schedule))
-    PRINTERS[output](["name", "paths", *chosen, "cron", "exports", "notify", "backup"], iter(rows))
+        schedule = (routine.cron, routine.exports, [*map(shown, routine.notify)])
+        more = (routine.backup, routine.export_status)
+        rows.append((archive.name, archive.paths, *map(own.get, chosen), *schedule, *more))
+    routines = ("cron", "exports", "notify", "backup", "export_status")
+    PRINTERS[output](["name", "paths", *chosen, *routines], iter(rows))
 
 
 @app.command()

@@ -98,11 +98,13 @@ def fill_catalogue(
     photos = {photo["path"]: photo for photo in query(home, _PHOTOS).to_pylist()}
     changes: dict[int, dict[str, str]] = {}
     lone, notes, family_tree = {}, [], FamilyTree.of(layout)
+    parent_rows = set(family_tree.parents.values())
     for at, row in enumerate(layout.table.rows):
         # A row of several files speaks of its first: a card's front, and never its back instead.
         first = next((one for one in matched.rows[at][:1] if not one.is_folder), None)
         if not (own := [photos[path] for path in (first.photos if first else ())]):
-            lone[row.place] = matched.why_not(at) or "It names a folder."
+            if at not in parent_rows:
+                lone[row.place] = matched.why_not(at) or "It names a folder."
             continue
         photo = min(
             own,

@@ -49,7 +49,7 @@ SELECT * REPLACE (
     if(is_persons, caption, machine_caption) AS caption, if(is_persons, decision, NULL) AS decision,
     if(is_persons, source, 'machine') AS source, if(is_persons, status, 'unreviewed') AS status,
     if(keeps_alt_text, alt_status, 'unreviewed') AS alt_status,
-    if(keeps_alt_text, alt_text, raw.with_lettering(machine_caption, raw.lettering(text)))
+    if(keeps_alt_text, alt_text, raw.with_lettering(machine_caption, raw.lettering(sure_text)))
         AS alt_text
 ) FROM (
     SELECT *, alt_action IS NOT NULL OR list_contains(rejected, machine_caption)

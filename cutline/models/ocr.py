@@ -32,6 +32,8 @@ class Reading:
     """The lines of print, from the top down."""
     heading: str
     """The largest of them, in the same order."""
+    certainty: float = 0.0
+    """The reader's score, from 0 to 1, for the line with a word that it is least sure of."""
 
 
 class TextReader:
@@ -68,12 +70,17 @@ class TextReader:
         if sum(map(str.isalnum, "".join(lines))) < 2:
             return Reading("", "")
         sizes = np.linalg.norm(np.diff(found.boxes[:, :3], axis=1), axis=2).min(axis=1)
-        return Reading("\n".join(lines), _heading(lines, sizes.tolist()))
+        scores = (score for line, score in zip(lines, found.scores, strict=True) if _has_word(line))
+        return Reading("\n".join(lines), _heading(lines, sizes.tolist()), min(scores, default=0.0))
+
+
+def _has_word(line: str) -> bool:
+    return sum(map(str.isalpha, line)) > 2
 
 
 def _heading(lines: Sequence[str], sizes: Sequence[float]) -> str:
     """The largest lines that hold a word. Of lines of much the same size, the first count most."""
-    worded = [at for at, line in enumerate(lines) if sum(map(str.isalpha, line)) > 2]
+    worded = [at for at, line in enumerate(lines) if _has_word(line)]
     worded.sort(key=lambda at: -sizes[at] * (1 + _FIRST_LINES / (1 + at)))
     lengths = accumulate(min(len(lines[at]), _HEADING_CHARACTERS) for at in worded[:_HEADING_LINES])
     kept = [at for at, total in zip(worded, lengths, strict=False) if total <= _HEADING_CHARACTERS]

@@ -14,12 +14,13 @@ from cutline.hashing import digest
 from cutline.progress import notice
 from cutline.review.catalogues.joining import join_waiting
 from cutline.review.sidecars import read_sidecars
-from cutline.storage.runs import Run, close_abandoned, environment, find_runs, record_stop
+from cutline.storage.runs import Run, close_abandoned, counted, environment, find_runs, record_stop
 from cutline.storage.schema.stages import ACCEPTED_RECIPES, RUN_STAGES
 from cutline.storage.tables import declare
 from cutline.storage.upkeep import maintain
 from cutline.storage.workspace import Workspace
 
+from .captioning import captioning
 from .job import Job
 from .ledger import outstanding
 
@@ -122,11 +123,18 @@ def same_earlier(workspace: Workspace, run: Run) -> Run | None:
     return next((r for r in done if (r.dataset, r.memory, r.model) == labels), None)
 
 
-def dry_run_of(run: Run, found: Changes) -> Run:
+def dry_run_of(run: Run, job: Job, found: Changes) -> Run:
     """Name the first few files of each kind of work, and count them all."""
-    for row in found.pending.slice(0, _SHOWN).to_pylist():
+    up_to_captions = job.stages[: job.stages.index(captioning(job.stages)) + 1]
+    lacking, _ = outstanding(up_to_captions, job.retry, found.pending["sha256"])
+    uncaptioned = found.pending.filter(lacking)
+    for row in uncaptioned.slice(0, _SHOWN).to_pylist():
         action = "try again" if row["reason"] else "caption" if row["sha256"] else "read"
         notice(f"Would {action} {row['path']}")
+    if others := len(found.pending) - len(uncaptioned):
+        notice(f"Would keep the captions of {counted(others, 'photo')}, and do other work on them.")
     for path in found.removed()[:_SHOWN]:
         notice(f"Would remove {path}")
-    return replace(run.adding(found.counts), status="dry-run", images_new=len(found.pending))
+    run = run.adding(found.counts)
+    reused = run.images_reused + others
+    return replace(run, status="dry-run", images_new=len(uncaptioned), images_reused=reused)

@@ -28,6 +28,8 @@ alt_verdicts AS (
 past AS (
     SELECT item, list(caption) FILTER (action = 'reject' AND NOT undone) AS rejected,
         list(replaced) FILTER (action = 'edit' AND NOT undone) AS corrected,
+        bool_or(action = 'edit' AND NOT undone AND source IN ('catalogue', 'sidecar', 'embedded'))
+            AS rewrote_note,
         arg_max({'text': replaced, 'source': source}, entry)
             FILTER (undone AND action = 'edit' AND source IN ('sidecar', 'embedded')) AS restored,
         list_sort(list(keyword) FILTER (undone AND source = 'file')) AS restored_keywords

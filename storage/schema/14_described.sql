@@ -25,13 +25,15 @@ WITH joined AS (
 read AS (
     SELECT path, nullif(concat_ws(E'\n\n',
         nullif(max(text) FILTER (stage <> 'pages'), ''), nullif(max(text) FILTER (stage = 'pages'), '')
-    ), '') AS text
+    ), '') AS text,
+    -- Most readings that are less sure than this have a wrong letter. See docs/results.md.
+    max(text) FILTER (certainty >= 0.97) AS sure_text
     FROM latest.texts GROUP BY path
 )
 SELECT i.path,
     raw.distinct_terms(k.terms, ['']) AS keywords, k.given AS terms_before_rules,
     k.terms AS terms_after_rules,
-    t.text, f.width, f.height, f.taken_at, f.pages
+    t.text, t.sure_text, f.width, f.height, f.taken_at, f.pages
 FROM raw.images i
 LEFT JOIN (
     SELECT path, terms AS given,
@@ -73,8 +75,8 @@ FROM made, raw.rule_list('raw.rules', false);
 CREATE OR REPLACE VIEW raw.undecided AS
 SELECT w.* EXCLUDE (taken) RENAME (keywords AS people_keywords),
     m.caption AS machine_caption, m.captioner, m.model,
-    m.confidence, m.memory, m.recipe, m.run_id, d.keywords AS machine_keywords, d.text, d.width,
-    d.height, coalesce(raw.moment(w.taken), d.taken_at) AS taken_at,
+    m.confidence, m.memory, m.recipe, m.run_id, d.keywords AS machine_keywords, d.text, d.sure_text,
+    d.width, d.height, coalesce(raw.moment(w.taken), d.taken_at) AS taken_at,
     coalesce(w.taken, d.taken_at::VARCHAR) AS taken, d.pages, d.terms_before_rules, d.terms_after_rules
 FROM raw.written w LEFT JOIN raw.machine_captions m USING (path)
 LEFT JOIN raw.described d USING (path);

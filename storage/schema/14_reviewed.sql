@@ -98,13 +98,15 @@ shown AS (
     FROM settled
 ),
 sourced AS (
-    SELECT *, alt_action IS NULL AND NOT is_note AS alt_follows,
+    -- What is written in a note's place may be a note too, so it waits before it is alt text.
+    SELECT *, alt_action IS NULL AND NOT is_note
+            AND NOT coalesce(action = 'edit' AND rewrote_note, false) AS alt_follows,
         action IN ('approve', 'edit') AND NOT coalesce(decided_note, is_note) AS is_reviewers,
         CASE WHEN is_reviewers THEN decided_caption WHEN NOT is_note THEN shown
             WHEN NOT coalesce(list_contains(rejected, machine_caption), false) THEN machine_caption
         END AS alt_caption,
         -- A verdict fixes the lettering that the person saw, and lets in none that they did not.
-        if(is_reviewers, seen_lettering, raw.lettering(text)) AS lettering
+        if(is_reviewers, seen_lettering, raw.lettering(sure_text)) AS lettering
     FROM shown
 ),
 derived AS (

@@ -12,7 +12,9 @@ _KEYWORD = pa.struct(
 KEYWORD_LISTS = stage_table("keyword_lists", [("terms", pa.list_(_KEYWORD))])
 
 # `text` is null if the picture was not worth reading, and empty if nothing was found in it.
-TEXTS = stage_table("texts", [("text", pa.string()), ("heading", pa.string())])
+TEXTS = stage_table(
+    "texts", [("text", pa.string()), ("heading", pa.string()), ("certainty", pa.float64())]
+)
 
 FACTS = stage_table(
     "facts",

@@ -150,6 +150,13 @@ def test_a_dry_run_says_what_would_be_done_and_does_none_of_it(echo, photos, wor
     assert len(sql("FROM runs")) == 1 and len(sql("FROM captions")) == 6
 
 
+def test_a_dry_run_does_not_call_other_work_captioning(echo, photos):
+    echo(photos)
+    told = echo(photos, "--stage", "score", "--dry-run")
+    assert "0 to read or caption, 6 reused" in told.out and "Would caption" not in told.err
+    assert "Would keep the captions of 6 photos" in told.err
+
+
 def test_a_benchmark_leaves_the_archive_alone_and_is_not_repeated(
     echo, photos, miniature, workspace, sql
 ):

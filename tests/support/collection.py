@@ -83,6 +83,7 @@ class Collection:
         embedded=True,
         rated=True,
         texts=None,
+        certainty=1.0,
         **provenance,
     ):
         """Store a run that gave these captions, and found the earlier photos that are gone.
@@ -129,7 +130,8 @@ class Collection:
         if texts:
             stage = {"run_id": run.run_id, "stage": "text", "recipe": f"{run.recipe}t"}
             RUN_STAGES.append(self.home, [stage])
-            read = [stage | {"sha256": self.sha256(n), "text": t} for n, t in texts.items()]
+            sure = stage | {"certainty": certainty}
+            read = [sure | {"sha256": self.sha256(n), "text": t} for n, t in texts.items()]
             TEXTS.append(self.home, read, stage["recipe"])
         run.ended("completed").save(self.home)
         read_sidecars(self.home)

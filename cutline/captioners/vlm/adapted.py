@@ -94,6 +94,8 @@ class AdaptedCaptioner:
             {text: one for one in reversed(own) for text in _readings(one, photo.hints.printed)}
             for photo, own in zip(photos, answers, strict=True)
         ]
+        # "A postcard." says only the medium, and is still better than no caption.
+        readings = [{text: own[text] for text in own if _details(text)} or own for own in readings]
         texts = sorted({text for own in readings for text in own})
         vectors = dict(zip(texts, self._texts.embed(texts), strict=True)) if texts else {}
         rated = []
@@ -131,9 +133,7 @@ def _readings(answer: Answer, printed: str) -> Iterator[str]:
         if answer.finished and (quoted := as_read(whole, printed)) and is_sound(quoted):
             yield quoted
     uncut = [bare] if answer.finished or quote else []
-    for text in dict.fromkeys(uncut + _beginnings(bare)):
-        if is_sound(text) and _details(text):
-            yield text
+    yield from filter(is_sound, dict.fromkeys(uncut + _beginnings(bare)))
 
 
 def _beginnings(sentence: str) -> list[str]:

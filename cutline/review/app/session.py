@@ -13,6 +13,7 @@ import duckdb
 from cutline.archive.items import people_lock, place_items
 from cutline.errors import CutlineError, UsageError
 from cutline.keywords.completion import Completion, complete, prepare, remarks_on, vocabularies_of
+from cutline.review.catalogues.joining import join_ahead
 from cutline.review.decisions import log
 from cutline.review.decisions.changes import Recorded, record, undo
 from cutline.review.decisions.states import states_of
@@ -191,6 +192,7 @@ class ReviewSession:
     def _load(self) -> None:
         with suppress(OSError):  # A workspace that cannot be written can still be looked through.
             place_items(self.workspace)
+            join_ahead(self.workspace)
         shards, snapshot = self._other_shards(), Snapshot(self.workspace)
         folders = snapshot.rows("SELECT folder, count(*) AS count FROM places GROUP BY ALL")
         keywords = snapshot.rows(

@@ -34,6 +34,8 @@ WHERE catalogue = $catalogue AND under = $under ORDER BY entry"""
 _REPLACED = """SELECT * EXCLUDE (entry) FROM raw.waiting
 WHERE catalogue = $catalogue AND $under IN (under, '') ORDER BY entry"""
 _LISTED = "SELECT item FROM raw.catalogued WHERE catalogue = $catalogue"
+_UNFINISHED = """SELECT scope FROM runs WHERE kind = 'archive'
+GROUP BY scope HAVING arg_max(status, started_at) <> 'completed'"""
 _SEEN = f"""SELECT path, item IN (SELECT item FROM raw.item_places WHERE entry < $entry) AS is_old
 FROM raw.placed SEMI JOIN (FROM raw.sightings WHERE scope = $scope) USING (path) WHERE {UNDER}"""
 
@@ -143,6 +145,13 @@ def join_waiting(home: Workspace, scope: str) -> None:
         CATALOGUE_ROWS.append(home, found)
     for catalogue, count in Counter(row["catalogue"] for row in found).items():
         notice(f"{count:,} new photos joined their rows of {catalogue}.")
+
+
+def join_ahead(home: Workspace) -> None:
+    """Join for the runs that are going on or were stopped, since their photos can be reviewed."""
+    if WAITING_ROWS.store(home).names():
+        for scope in query(home, _UNFINISHED)["scope"].to_pylist():
+            join_waiting(home, scope)
 
 
 def arrivals(home: Workspace, scope: str, unread: Collection[str] = ()) -> Iterator[Fields]:

@@ -128,6 +128,9 @@ def import_decisions(
     }
     applied = {row.place for decision in done.decisions for row in asking[decision.item]}
     unchanged = {row.place for _, row in joined} - applied - conflicts.keys()
+    # A filled catalogue has rows of other things than photos, which decide nothing.
+    silent = {row.place for row in table if not any(map(row.cells.get, deciding_columns))}
+    lone = {place: why for place, why in lone.items() if place not in silent}
     return Decided(done.decisions, len(unchanged), lone, conflicts, matched.choice.names)
 
 

@@ -17,6 +17,7 @@ from duckdb import DuckDBPyConnection as Connection
 
 from cutline.archive.items import people_lock
 from cutline.formats.text import clean_text
+from cutline.review.catalogues.joining import join_ahead
 from cutline.storage.database import connect
 from cutline.storage.workspace import Workspace
 
@@ -104,6 +105,7 @@ def rows_of(connection: Connection, sql: str, values: Mapping[str, object]) -> l
 @contextmanager
 def deciding(home: Workspace) -> Iterator[Rows]:
     """Keep other decisions out, and read the workspace as it stands."""
+    join_ahead(home)
     with people_lock(home), connect(home) as connection:
         yield partial(rows_of, connection)
 

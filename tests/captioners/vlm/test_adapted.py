@@ -114,6 +114,12 @@ def test_a_bare_subject_is_a_last_resort_however_safe(caption, monkeypatch):
     assert caption("A man.").text == "A man."
 
 
+def test_a_medium_alone_is_offered_only_in_place_of_a_failure(caption):
+    misread = 'A postcard headed "Post Card".'
+    assert caption(misread).text == "A postcard."
+    assert "A postcard." not in offered(caption(misread, SCENE))
+
+
 def test_the_memorys_subject_and_concepts_are_in_two_prompts_and_not_in_a_third(caption):
     caption(SCENE, printed="NO DOGS")
     assert ["dog" in prompt for prompt in caption.asked] == [True, True, False]

@@ -38,6 +38,12 @@ def test_only_short_and_sensible_lettering_is_added(photos):
     } | dict.fromkeys(["noise.jpg", "page.jpg", "prose.jpg", "named.jpg"], "a street")
 
 
+@pytest.mark.parametrize("certainty", [0.9, None])
+def test_lettering_that_may_be_misread_can_be_searched_and_is_no_alt_text(photos, certainty):
+    photos.run({"a.jpg": "a school"}, texts={"a.jpg": "SBNOOL OF MINES"}, certainty=certainty)
+    assert photos.shown("alt_text, text") == {"a.jpg": ("a school", "SBNOOL OF MINES")}
+
+
 def test_a_verdict_fixes_the_lettering_that_was_seen_and_admits_no_other(photos):
     names = ["approved.jpg", "bare.jpg", "edited.jpg", "rejected.jpg"]
     photos.run(
@@ -68,11 +74,13 @@ def test_a_note_is_never_alt_text_though_approved_retouched_copied_or_withdrawn(
         "twin.jpg": ("a mill", "approved"),
         "left.jpg": ("a mill", "unreviewed"),
         "retouched.jpg": ("a mill", "unreviewed"),
-        "rewritten.jpg": ("An ore mill in snow.", "edited"),
+        "rewritten.jpg": ("An ore mill in snow.", "unreviewed"),
     }
     assert photos.shown(ALT) == expected
     forget_catalogue(table)
     assert photos.shown(ALT) == expected
+    decide(photos / "rewritten.jpg", approve=True)
+    assert photos.shown(ALT)["rewritten.jpg"] == ("An ore mill in snow.", "approved")
 
 
 def test_a_rejected_machine_caption_gives_no_alt_text_beside_a_later_note(photos):

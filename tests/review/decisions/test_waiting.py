@@ -3,9 +3,12 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from collection import edit_sheet
+from reviewing import dealt, send, visit
 
-from cutline import fill_catalogue, forget_catalogue, import_catalogue, import_decisions
+from cutline import decide, fill_catalogue, forget_catalogue, import_catalogue, import_decisions
+from cutline.storage.runs import Run
 
 FAULTS = Path(__file__).parent / "faults"
 
@@ -42,6 +45,34 @@ def test_rows_imported_first_join_as_their_photos_appear(sql, photos, tmp_path):
     forget_catalogue(table)
     photos.run({"002.jpg": "a wolf"})
     assert texts(photos) == {}
+
+
+@pytest.mark.parametrize("in_the_app", [False, True])
+def test_a_review_before_the_run_has_ended_sees_the_catalogue(
+    photos, tmp_path, monkeypatch, in_the_app
+):
+    (table := tmp_path / "c.csv").write_text("file,description\na.jpg,Tom in 1952.")
+    import_catalogue(table)
+    monkeypatch.setattr(Run, "ended", lambda run, _: run)
+    monkeypatch.setattr("collection.join_waiting", lambda *_: None)
+    photos.run({"a.jpg": "a wolf"})
+    if in_the_app:
+        with visit() as client:
+            send(client, dealt(client), "approve").raise_for_status()
+    else:
+        decide(photos / "a.jpg", approve=True)
+    assert photos.shown("caption, status") == {"a.jpg": ("Tom in 1952.", "approved")}
+
+
+def test_a_filled_catalogues_parents_and_other_rows_are_no_mistakes(photos, tmp_path):
+    photos.run({"a.jpg": "a wolf"})
+    (table := tmp_path / "c.csv").write_text(
+        "objectid,parentid,filename,title\ncard,,,A card\nfront,card,a.jpg,\nfar,,z.jpg,Elsewhere"
+    )
+    assert [*fill_catalogue(table, filled := tmp_path / "filled.csv").lone_rows] == ["line 4"]
+    assert import_decisions(filled).lone_rows == {}
+    filled.write_text(filled.read_text().replace("Elsewhere,", "Elsewhere,A hill."))
+    assert [*import_decisions(filled).lone_rows] == ["line 4"]
 
 
 def test_a_waiting_row_keeps_to_its_folder_and_goes_when_corrected(photos, tmp_path):
