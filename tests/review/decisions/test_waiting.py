@@ -69,7 +69,8 @@ def test_a_filled_catalogues_parents_and_other_rows_are_no_mistakes(photos, tmp_
     (table := tmp_path / "c.csv").write_text(
         "objectid,parentid,filename,title\ncard,,,A card\nfront,card,a.jpg,\nfar,,z.jpg,Elsewhere"
     )
-    assert [*fill_catalogue(table, filled := tmp_path / "filled.csv").lone_rows] == ["line 4"]
+    filled = tmp_path / "filled.csv"
+    assert [*fill_catalogue(table, filled).lone_rows] == ["line 4"]
     assert import_decisions(filled).lone_rows == {}
     filled.write_text(filled.read_text().replace("Elsewhere,", "Elsewhere,A hill."))
     assert [*import_decisions(filled).lone_rows] == ["line 4"]
