@@ -9,7 +9,7 @@ from cutline.storage.runs import Run
 
 from .captioning import captioning
 from .job import Job
-from .ledger import outstanding
+from .ledger import undone_by_stage
 from .planning import with_inputs
 
 LONG_SECONDS = 120
@@ -32,8 +32,8 @@ def forecast(job: Job, run: Run, found: Changes) -> None:
     each = _measured(job, run) or (_CORE_SECONDS[quality] / cores if local else 0)
     if each * len(found.pending) < LONG_SECONDS:
         return
-    stages = with_inputs(captioning(job.stages))
-    lacking, _ = outstanding(stages, job.retry, found.pending["sha256"].take(found.photos()))
+    stage, hashes = captioning(job.stages), found.pending["sha256"].take(found.photos())
+    lacking = undone_by_stage(with_inputs(stage), hashes)[stage]
     if (seconds := each * (count := int(lacking.sum()))) < LONG_SECONDS:
         return
     said = f"{count:,} photos will take about {span(seconds)}"

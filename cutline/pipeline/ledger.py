@@ -132,11 +132,8 @@ def failures(stage: Stage) -> dict[str, str]:
 def outstanding(stages: Sequence[Stage], retry: bool, sha256: pa.ChunkedArray) -> tuple[Mask, Mask]:
     """The anti-join. Say of each image whether a stage has work left, and whether one failed."""
     lacking, failed = np.zeros((2, len(sha256)), bool)
-    serving: dict[str, NDArray[np.intp]] = {}
     held_up: dict[str, Mask] = {}
-    for stage in stages:
-        serving[stage.name] = _serving(stage, [serving[s.name] for s in stage.inputs], sha256)
-        undone = serving[stage.name] < 0
+    for stage, undone in undone_by_stage(stages, sha256).items():
         blocked = undone & _among(sha256, [] if retry else [list(failures(stage))])
         for name in stage.reads.stages:
             blocked |= held_up[name]
@@ -144,6 +141,13 @@ def outstanding(stages: Sequence[Stage], retry: bool, sha256: pa.ChunkedArray) -
         lacking |= undone & ~blocked
         failed |= blocked
     return lacking, failed
+
+
+def undone_by_stage(stages: Sequence[Stage], sha256: pa.ChunkedArray) -> dict[Stage, Mask]:
+    serving: dict[str, NDArray[np.intp]] = {}
+    for stage in stages:
+        serving[stage.name] = _serving(stage, [serving[s.name] for s in stage.inputs], sha256)
+    return {stage: serving[stage.name] < 0 for stage in stages}
 
 
 def _serving(

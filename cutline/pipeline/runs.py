@@ -22,7 +22,7 @@ from cutline.storage.workspace import Workspace
 
 from .captioning import captioning
 from .job import Job
-from .ledger import outstanding
+from .ledger import outstanding, undone_by_stage
 
 _SHOWN = 20
 _SAMPLED_AMONG = 10_000
@@ -125,9 +125,8 @@ def same_earlier(workspace: Workspace, run: Run) -> Run | None:
 
 def dry_run_of(run: Run, job: Job, found: Changes) -> Run:
     """Name the first few files of each kind of work, and count them all."""
-    up_to_captions = job.stages[: job.stages.index(captioning(job.stages)) + 1]
-    lacking, _ = outstanding(up_to_captions, job.retry, found.pending["sha256"])
-    uncaptioned = found.pending.filter(lacking)
+    undone = undone_by_stage(job.stages, found.pending["sha256"])
+    uncaptioned = found.pending.filter(undone[captioning(job.stages)])
     for row in uncaptioned.slice(0, _SHOWN).to_pylist():
         action = "try again" if row["reason"] else "caption" if row["sha256"] else "read"
         notice(f"Would {action} {row['path']}")
