@@ -143,6 +143,8 @@ def test_a_page_says_where_its_photos_and_texts_are_from(photos):
         (alike,) = page.xpath("//a[.='Look-alikes']/@href")
         assert "words" not in alike and "status=all" in alike
         assert "3 photos have not been checked for near duplicates" in page.text_content()
+        assert [*cards(client, status="alt", words="granny")] == ["told.jpg"]
+        decide(photos / "told.jpg", approve_alt_text=True)
         for view in ("/", "/grid"):
             page = page_of(client, view, words="granny")
             assert page.findtext(".//h1") == "1 photo matches, but not under “To review”"
