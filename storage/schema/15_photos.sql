@@ -21,7 +21,7 @@ QUALIFY row_number() OVER (PARTITION BY t.path, t.stage ORDER BY t.started_at DE
 --   alt_text: A person's, from review or the photo's files, else the machine's or the reviewer's caption with any short lettering. Never a catalogue's or a file's description.
 --   alt_status: As `status`, for `alt_text`.
 --   machine_caption: The saved archive's captioner's, else the latest run's, whatever people wrote. The rules of `cutline replace` apply.
---   text: What `--ocr` read. A blank line parts the pages.
+--   text: The print that was read in the picture. A blank line parts the pages.
 --   taken: The date, as exact as its source: 1952, 1968-07 or 1974-08-17 12:00:00.
 --   taken_at: The moment at which that begins.
 --   decision: The `entry` of `decisions` that counts.
