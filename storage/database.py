@@ -29,8 +29,8 @@ _LOAD_BYTES = 256 << 20
 _LATEST = """CREATE VIEW latest."{name}" AS
 SELECT s.path, s.stage, {own} FROM raw.path_recipes s JOIN raw."{name}" t USING (recipe, sha256)
 QUALIFY row_number() OVER (PARTITION BY s.path, s.stage ORDER BY s.precedence DESC, t.shard) = 1"""
-_OWN_TABLES = """SELECT schema_name, table_name FROM duckdb_tables()
-WHERE schema_name NOT IN ('raw', 'stored', 'latest') ORDER BY ALL"""
+LIST_OWN_TABLES = """SELECT schema_name, table_name FROM duckdb_tables()
+WHERE schema_name NOT IN ('raw', 'stored', 'latest') AND NOT temporary ORDER BY ALL"""
 _Shards = dict[str, tuple[Table, ShardStore, Path]]
 
 
@@ -141,7 +141,7 @@ def save_own_tables(workspace: Workspace, folder: Path) -> list[Path]:
     files = []
     try:
         with open_database(workspace.database, read_only=True) as connection:
-            for names in connection.execute(_OWN_TABLES).fetchall():
+            for names in connection.execute(LIST_OWN_TABLES).fetchall():
                 parts = (quote(name, safe="").replace(".", "%2E") for name in names)
                 file = folder / f"{'.'.join(parts)}.parquet"
                 connection.sql(f"FROM {'.'.join(map(_column, names))}").write_parquet(str(file))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cutline.archive.saved import list_archives
 from cutline.formats.locations import label, local_path
 from cutline.storage.backups import destinations
-from cutline.storage.database import query
+from cutline.storage.database import LIST_OWN_TABLES, query
 from cutline.storage.models import CARD, checkpoint_folder
 from cutline.storage.runs import counted
 from cutline.storage.workspace import Workspace
@@ -15,10 +15,6 @@ from cutline.storage.workspace import Workspace
 from .erasure import Eraser, damaged
 from .photos import NEAR, Photos
 from .traces import Related, Traces
-
-_UNCOMPARED = "SELECT count(*) FROM raw.images ANTI JOIN raw.twins USING (sha256)"
-_OWN_TABLES = """SELECT table_name FROM duckdb_tables()
-WHERE schema_name NOT IN ('raw', 'stored', 'latest') AND NOT temporary ORDER BY 1"""
 
 
 @dataclass(frozen=True)
@@ -91,7 +87,7 @@ def _kept(home: Workspace, photos: Photos, traces: Traces, related: Related) -> 
     for archive in list_archives(home.root):
         for path in set(archive.paths).intersection(traces.paths):
             yield f"{path} among the paths of the archive {archive.name}. Remove that archive."
-    if uncompared := query(home, _UNCOMPARED)[0][0].as_py():
+    if uncompared := query(home, "FROM raw.uncompared")[0][0].as_py():
         yield (
             f"Any near duplicate among {counted(uncompared, 'photo')} that were never compared. "
             "To find those, run `cutline duplicates` first."
@@ -114,7 +110,7 @@ def unreached(home: Workspace, traces: Traces) -> Iterator[str]:
     models = [*home.models.glob(f"*/*/{CARD}"), *checkpoint_folder(home).glob("*.pt")]
     for path in sorted(path.parent if path.name == CARD else path for path in models):
         yield f"The weights in {path}, if they were trained on it. Delete them, and train again."
-    if tables := query(home, _OWN_TABLES)[0].to_pylist():
+    if tables := sorted(query(home, LIST_OWN_TABLES)["table_name"].to_pylist()):
         yield f"Your own tables in {home.database}: {', '.join(tables)}."
     yield (
         "Your catalogues, copies of the workspace, your scheduler's logs, browsers that showed it, "

@@ -48,6 +48,10 @@ LEFT JOIN (
 CREATE OR REPLACE VIEW raw.twins AS
 SELECT sha256, arg_max_null(twin, entry) AS twin FROM raw.near_copies GROUP BY sha256;
 
+-- How many photos `cutline duplicates` has not compared.
+CREATE OR REPLACE VIEW raw.uncompared AS
+SELECT count(*) AS photos FROM raw.images ANTI JOIN raw.twins USING (sha256);
+
 -- A row for each path that has a copy.
 --   kind: exact, which is always current, or near, which is as `cutline duplicates` last found it.
 CREATE OR REPLACE VIEW duplicates AS

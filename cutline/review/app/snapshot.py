@@ -69,7 +69,6 @@ _ALIKE = """CREATE OR REPLACE TABLE alike AS SELECT sha256, row_number() OVER (
     SELECT sha256, max(score) AS score FROM given SEMI JOIN places USING (sha256) GROUP BY sha256
     ORDER BY sha256 <> $example, score DESC, sha256 LIMIT 200
 )"""
-_UNCOMPARED = "SELECT count(*) FROM raw.images ANTI JOIN raw.twins USING (sha256)"
 _FOCUS = """CREATE OR REPLACE TABLE focus.raw.undecided AS FROM raw.undecided {0};
 CREATE OR REPLACE TABLE focus.raw.assigned AS FROM raw.assigned {0}"""
 STATES = {
@@ -102,7 +101,7 @@ class Snapshot:
         with connect(workspace) as source:
             for name, sql in _COPIED.items():
                 self._run(f"CREATE TABLE {name} AS FROM given", source.sql(sql).to_arrow_table())
-            self.uncompared: int = source.execute(_UNCOMPARED).fetchall()[0][0]
+            self.uncompared: int = source.execute("FROM raw.uncompared").fetchall()[0][0]
         # The workspace's own rules are run on the items in `focus`, so precedence is stated once.
         decided, reviewed = schema_sql("13_decided.sql"), schema_sql("14_reviewed.sql")
         db.execute(_FOCUS.format(""))
